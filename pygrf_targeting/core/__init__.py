@@ -1,0 +1,1 @@
+"""What every layer shares: errors, covariate encoding, result tables and safe file writing."""

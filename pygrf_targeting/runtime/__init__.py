@@ -1,0 +1,10 @@
+"""Installs R and grf, runs them in worker processes and carries calls there.
+
+This is the only part of the package that knows about rpy2.
+"""
+
+from pygrf_targeting.runtime.client import RObject, Worker, cancelled_by
+from pygrf_targeting.runtime.environment import locate
+from pygrf_targeting.runtime.pool import borrowed_worker, main_worker, shutdown
+
+__all__ = ["RObject", "Worker", "borrowed_worker", "cancelled_by", "locate", "main_worker", "shutdown"]
