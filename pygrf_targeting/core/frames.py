@@ -1,0 +1,79 @@
+"""Whatever table a user brings as a DataFrame, and the labels that travel with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pygrf_targeting.core.checks import did_you_mean
+from pygrf_targeting.core.errors import InputError
+
+# Keys of `DataFrame.attrs`. Both hold only text, so that pandas can store them in a Parquet file.
+VARIABLE_LABELS = "variable_labels"  # {column: label}
+VALUE_LABELS = "value_labels"  # {column: {code: label}}
+
+
+def as_frame(data: object, name: str) -> pd.DataFrame:
+    """`data` as a DataFrame, without a copy where possible. Unnamed columns become X1, X2, ...
+
+    `name` is the argument's name, for errors.
+    """
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame("X1" if data.name is None else data.name)
+    if type(data).__module__.partition(".")[0] in ("polars", "pyarrow") and hasattr(data, "to_pandas"):
+        return as_frame(_from_arrow(data), name)
+    try:
+        if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
+            return pd.DataFrame(data)
+        # Row by row, so that text in one column does not turn the numbers of the others into text.
+        array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    except ValueError as error:
+        raise InputError(f"`{name}` cannot be made into a table: {error}") from error
+    if array.ndim not in (1, 2):
+        found = f"an array of {array.ndim} dimensions" if array.ndim else f"a {type(data).__name__}"
+        raise InputError(
+            f"`{name}` must be a DataFrame or an array of rows and columns, not {found}. "
+            "Read a file with `read_data`; make a sparse matrix dense with `.toarray()`."
+        )
+    if array.ndim == 1 and isinstance(data, list | tuple) and any(np.ndim(row) for row in data):
+        raise InputError(f"The rows of `{name}` differ in length. Give every row the same columns.")
+    frame = pd.DataFrame(data if np.ma.isMaskedArray(data) else array, copy=False).infer_objects()
+    frame.columns = pd.Index([f"X{number + 1}" for number in range(frame.shape[1])])
+    return frame
+
+
+def _from_arrow(data: Any) -> object:
+    import pyarrow
+
+    if hasattr(data, "to_arrow"):
+        data = (data.to_frame() if hasattr(data, "to_frame") else data).to_arrow()
+    if not hasattr(data, "columns"):
+        data = pyarrow.table({"X1": data})
+    # By default integers with gaps become floats, which would round long IDs.
+    nullable = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
+    frame = data.to_pandas()
+    for position, column in enumerate(data.columns[: frame.shape[1]]):
+        if column.null_count and column.type in nullable:
+            frame.isetitem(position, column.to_pandas(types_mapper=nullable.get).array)
+    return frame
+
+
+def column_of(frame: pd.DataFrame, name: str, argument: str) -> pd.Series:
+    """The one column called `name`, which the user gave as `argument`."""
+    positions = [position for position, found in enumerate(frame.columns) if str(found) == name]
+    if len(positions) == 1:
+        return frame.iloc[:, positions[0]]
+    if positions:
+        raise InputError(f"The data have {len(positions)} columns called {name!r}. Rename or drop the spare.")
+    listed = ", ".join(map(str, frame.columns[:20])) + (", ..." if frame.shape[1] > 20 else "")
+    hint = did_you_mean(name, frame.columns) or f" The columns are: {listed}."
+    raise InputError(f"`{argument}` names the column {name!r}, which the data lack.{hint}")
+
+
+def value_labels(column: pd.Series) -> Mapping[str, str]:
+    """The labels of a column's codes, as a Stata, SPSS or R file gave them. Often empty."""
+    labels: Mapping[str, str] = column.attrs.get(VALUE_LABELS, {}).get(str(column.name), {})
+    return labels

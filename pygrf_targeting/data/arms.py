@@ -1,0 +1,117 @@
+"""Which arms count as treated, and which as control."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pygrf_targeting.core.arrays import Floats
+from pygrf_targeting.core.cells import Levels, listed, meaning
+from pygrf_targeting.core.checks import did_you_mean
+from pygrf_targeting.core.errors import InputError
+
+_MAX_ARMS = 200
+_CONTROL_WORDS = {
+    *("control", "controls", "control group", "control arm", "ctrl", "comparison", "comparison group"),
+    *("placebo", "untreated", "not treated", "no treatment", "holdout"),
+}
+_TREATED_WORDS = {"treated", "treatment", "treat", "treatment group", "intervention"}
+
+
+@dataclass(frozen=True)
+class Arms:
+    """The levels of the treatment column, and those chosen for either side of the comparison."""
+
+    levels: Levels
+    treated: list[int]
+    control: list[int]
+
+    @classmethod
+    def choose(cls, column: pd.Series, treated: object, control: object) -> "Arms":
+        name, levels = str(column.name), Levels.of(column)
+        _check_number_of_arms(name, levels)
+        treated_arms = _find(name, levels, "treated", treated)
+        control_arms = _find(name, levels, "control", control)
+        everyone = range(len(levels.values))
+        if not control_arms:
+            if len(everyone) > 2:
+                raise InputError(
+                    f"The treatment {name!r} has {len(everyone)} arms: {listed(levels.labels, 10)}. Say with "
+                    "`control` which is the control. The others are pooled, unless `treated` chooses some."
+                )
+            control_arms = [1 - treated_arms[0]] if treated_arms else [_evident_control(name, levels)]
+        treated_arms = treated_arms or [arm for arm in everyone if arm not in control_arms]
+        if both := [levels.labels[arm] for arm in treated_arms if arm in control_arms]:
+            raise InputError(f"The arm {listed(both)} cannot be both `treated` and `control`.")
+        if not treated_arms:
+            raise InputError(f"`control` names every arm of {name!r}, which leaves nobody treated.")
+        return cls(levels, treated_arms, control_arms)
+
+    @property
+    def w(self) -> Floats:
+        """1 for treated rows and 0 for controls; NaN where the arm is missing or not chosen."""
+        side = np.full(len(self.levels.values), np.nan)
+        side[self.treated], side[self.control] = 1, 0
+        return self.levels.spread(side)
+
+    def label(self, arms: list[int]) -> str:
+        return " + ".join(self.levels.labels[arm] for arm in arms)
+
+
+def _check_number_of_arms(name: str, levels: Levels) -> None:
+    count = len(levels.values)
+    if count < 2:
+        found = f"only one arm, {levels.labels[0]!r}" if count else "no values"
+        raise InputError(
+            f"The treatment {name!r} has {found}. An experiment needs treated and control rows; a missing "
+            "arm is never taken for control, so fill it in if that is what it means."
+        )
+    if count > _MAX_ARMS:
+        raise InputError(
+            f"The treatment {name!r} has {count:,} different values, and the limit is {_MAX_ARMS} arms. "
+            "Name the column that holds the arm; for a continuous dose, use `dose_response`."
+        )
+
+
+def _find(name: str, levels: Levels, argument: str, wanted: object) -> list[int]:
+    if wanted is None:
+        return []
+    labels = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    if not labels:
+        raise InputError(f"`{argument}` is empty. Name one or more of {listed(levels.labels, 10)}.")
+    arms = set()
+    for label in labels:
+        found = levels.matching(label)
+        if not found:
+            raise InputError(
+                f"`{argument}` names the arm {label!r}, which {name!r} lacks. Its arms are "
+                f"{listed(levels.labels, 10)}.{did_you_mean(label, levels.labels)}"
+            )
+        if len({levels.labels[arm] for arm in found}) > 1:
+            raise InputError(
+                f"`{argument}` names {label!r}, which fits the code or label of more than one arm of "
+                f"{name!r}: {listed(levels.labels[arm] for arm in found)}. Rename the arms."
+            )
+        arms.update(found)
+    return sorted(arms)
+
+
+def _evident_control(name: str, levels: Levels) -> int:
+    """Which of two arms is the control. Labels outrank codes, since 1 is sometimes labelled "control"."""
+    for names in (levels.labels, levels.values):
+        keys = [meaning(arm) for arm in names]
+        controls = [key in _CONTROL_WORDS for key in keys]
+        treated = [key in _TREATED_WORDS for key in keys]
+        if sum(controls) == 1:
+            return controls.index(True)
+        if sum(treated) == 1:
+            return treated.index(False)
+        if set(keys) == {"0", "1"}:
+            return keys.index("0")
+        if {arm.casefold() for arm in names} == {"c", "t"}:
+            return keys.index("c")
+    raise InputError(
+        f"The treatment {name!r} has the arms {listed(levels.labels)}, and their names do not tell which is "
+        "the control. Say so with `control` or `treated`."
+    )

@@ -1,0 +1,99 @@
+"""The columns of an experiment, checked against their roles and turned into arrays."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pygrf_targeting.core import cells
+from pygrf_targeting.core.arrays import Floats, Integers
+from pygrf_targeting.core.errors import DataWarning, InputError, warn
+from pygrf_targeting.core.frames import value_labels
+
+
+def one_name(argument: str, value: object) -> str:
+    if isinstance(value, str | int) and not isinstance(value, bool):
+        return str(value)
+    raise InputError(f"`{argument}` must be the name of one column, not a {type(value).__name__}.")
+
+
+def names(argument: str, value: object) -> tuple[str, ...]:
+    """No name, one or several, without repeats."""
+    if value is None:
+        return ()
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)  # a set's order changes from run to run, and the forests with it
+    several = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return tuple(dict.fromkeys(one_name(argument, name) for name in several))
+
+
+def check_distinct(roles: Mapping[str, Sequence[str]]) -> None:
+    """The outcome and the treatment can have no second role."""
+    for first in ("outcome", "treatment"):
+        (name,) = roles[first]
+        for second, columns in roles.items():
+            if second != first and name in columns:
+                raise InputError(
+                    f"The {first} {name!r} is also given as `{second}`. Remove it from there: "
+                    "the other roles are for what was known before treatment."
+                )
+    if both := [name for name in roles["controls"] if name in roles["covariates"]]:
+        raise InputError(
+            f"Both `covariates` and `controls` name {cells.listed(both)}. Rules may target on covariates "
+            "and never on controls, and both adjust the scores: keep the column in one of the two."
+        )
+
+
+def finite_numbers(column: pd.Series, role: str) -> Floats:
+    values = cells.numbers(column, role)
+    if infinite := np.isinf(values).sum():
+        raise InputError(
+            f"{role} {column.name!r} is infinite in {infinite:,} of its rows, as after a division by zero "
+            "or the log of zero. Correct those values or make them missing."
+        )
+    return values
+
+
+def outcome_values(column: pd.Series) -> Floats:
+    """The outcome as numbers. Codes labelled yes and no, often 1 and 2, become 1 and 0."""
+    values = finite_numbers(column, "The outcome")
+    if not value_labels(column):
+        return values
+    levels = cells.Levels.of(column)
+    if sorted(label.casefold() for label in levels.labels) not in (["no", "yes"], ["false", "true"]):
+        return values
+    answers = levels.spread(map(cells.number, levels.labels))
+    if not np.array_equal(answers, values, equal_nan=True):
+        coding = " and ".join(map("{} = {}".format, levels.values, levels.labels))
+        warn(f"The outcome {column.name!r} is coded {coding}. Yes is analysed as 1, no as 0.", DataWarning)
+    return answers
+
+
+def weight_values(column: pd.Series) -> Floats:
+    values = finite_numbers(column, "The weight")
+    if (values < 0).any():
+        raise InputError(
+            f"The weight {column.name!r} has negative values, down to {np.nanmin(values):g}. Correct them, "
+            "or, if they mean missing, name them in `missing_codes` when reading the file."
+        )
+    return values
+
+
+def group_levels(column: pd.Series) -> cells.Levels:
+    """The clusters or strata that a column of IDs defines."""
+    if column.dtype.kind == "f":
+        exact_up_to = 2.0**24 if str(column.dtype).lower().startswith("float32") else 2.0**53
+        if (column.abs() > exact_up_to).any():
+            raise InputError(
+                f"The IDs in {column.name!r} are too long for the floating-point type that holds them, so "
+                "different IDs may have been rounded to one. Export them from their source as text."
+            )
+    return cells.Levels.of(column)
+
+
+def crossed(positions: Sequence[Integers]) -> Integers:
+    """Codes from 0 for the combinations of levels that occur, in the levels' order."""
+    codes = np.zeros(len(positions[0]), np.int64)
+    for column in positions:
+        codes = pd.factorize(codes * (column.max() + 1) + column, sort=True)[0].astype(np.int64)
+    return codes
