@@ -4,7 +4,19 @@ This is the only part of the package that knows about rpy2.
 """
 
 from pygrf_targeting.runtime.client import RObject, Worker, cancelled_by
+from pygrf_targeting.runtime.diagnosis import info
 from pygrf_targeting.runtime.environment import locate
+from pygrf_targeting.runtime.installer import download
 from pygrf_targeting.runtime.pool import borrowed_worker, main_worker, shutdown
 
-__all__ = ["RObject", "Worker", "borrowed_worker", "cancelled_by", "locate", "main_worker", "shutdown"]
+__all__ = [
+    "RObject",
+    "Worker",
+    "borrowed_worker",
+    "cancelled_by",
+    "download",
+    "info",
+    "locate",
+    "main_worker",
+    "shutdown",
+]

@@ -1,7 +1,9 @@
 """The parent's end of one worker process."""
 
 import itertools
+import os
 import queue
+import re
 import shutil
 import subprocess
 import tempfile
@@ -22,11 +24,18 @@ _START = """
 function() {
   options(grf.legacy.seed = FALSE, grf.verbose = FALSE)
   library(grf)
-  list(R = format(getRversion()), grf = format(packageVersion("grf")), platform = R.version$platform)
+  list(
+    R = format(getRversion()),
+    grf = format(packageVersion("grf")),
+    platform = R.version$platform,
+    arguments = unlist(eapply(asNamespace("grf"), function(f) if (is.function(f)) names(formals(f))))
+  )
 }
 """
 
 _Reply = tuple[dict[str, Any], list[bytearray]]
+_Call = tuple[dict[str, Any], list[memoryview], Future[_Reply]]
+_workers: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 _cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 
 
@@ -46,37 +55,28 @@ class RObject:
     def __init__(self, owner: "Worker", key: int) -> None:
         self.worker = owner
         self.key = key
-        weakref.finalize(self, owner.released.put, key)
+        weakref.finalize(self, owner._jobs.put, key)
 
 
 class Worker:
     """A process that runs R. Any thread may call it; it answers one call at a time."""
 
     def __init__(self, environment: Environment) -> None:
-        self.released: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self.remedy = environment.remedy
         self._ids = itertools.count()
-        self._jobs: queue.SimpleQueue[tuple[dict[str, Any], list[memoryview], Future[_Reply]]] = (
-            queue.SimpleQueue()
-        )
+        # A job is a call, the key of an object to free, or None to stop.
+        self._jobs: queue.SimpleQueue[_Call | int | None] = queue.SimpleQueue()
+        self._python_spelling = {"TRUE": "True", "FALSE": "False", "NULL": "None"}
         self._sending = threading.Lock()
         self._disowned = False
         self._scratch = Path(tempfile.mkdtemp(prefix="pygrf-"))
-        with (self._scratch / "log").open("wb") as log:
-            self._process = subprocess.Popen(
-                [*environment.python_command, worker.__file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                bufsize=0,
-                env={**environment.variables, "TMPDIR": str(self._scratch)},
-                start_new_session=True,  # Ctrl-C in the terminal is the parent's to pass on
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            )
+        self._process = self._launch(environment)
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
-        threading.Thread(target=self._carry_calls, name="pygrf-worker", daemon=True).start()
+        _workers.add(self)
         try:
-            self.versions = self._start_grf(environment)
+            threading.Thread(target=self._carry_jobs, name="pygrf-worker", daemon=True).start()
+            self.versions = self._start_grf()
         except BaseException:
             self.close()
             raise
@@ -103,27 +103,53 @@ class Worker:
         return RObject(self, key)
 
     def close(self) -> None:
+        if not self._disowned:
+            self._kill()
+            self._jobs.put(None)
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _kill(self) -> None:
         self._process.kill()
         self._process.wait()
-        shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def disown(self) -> None:
+    def _disown(self) -> None:
         """In a forked child, let go of the parent's worker, so that it still ends when the parent does."""
         self._disowned = True
         self._requests.close()
         self._replies.close()
 
-    def _start_grf(self, environment: Environment) -> dict[str, str]:
+    def _launch(self, environment: Environment) -> "subprocess.Popen[bytes]":
         try:
-            versions = {name: text for name, (text,) in self.call(_START).items()}
+            with (self._scratch / "log").open("wb") as log:
+                return subprocess.Popen(
+                    [*environment.python_command, worker.__file__, self._scratch],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    bufsize=0,
+                    cwd=self._scratch,  # away from the user's .Rprofile, .Renviron and .RData
+                    env={**environment.variables, "TMPDIR": str(self._scratch)},
+                    start_new_session=True,  # Ctrl-C in the terminal is the parent's to pass on
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                )
+        except OSError as error:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            raise self._not_started(error) from error
+
+    def _not_started(self, cause: object) -> RuntimeUnavailableError:
+        return RuntimeUnavailableError(f"R with grf did not start. {self.remedy}\nThe cause: {cause}")
+
+    def _start_grf(self) -> dict[str, str]:
+        try:
+            facts = self.call(_START)
         except (RError, WorkerDiedError) as error:
             cause = self._last_output() if isinstance(error, WorkerDiedError) else error
-            raise RuntimeUnavailableError(
-                f"R with grf did not start. {environment.remedy}\nThe cause: {cause}"
-            ) from None
+            raise self._not_started(cause) from None
+        self._python_spelling |= {name: name.replace(".", "_") for name in facts.pop("arguments")}
+        versions = {name: text for name, (text,) in facts.items()}
         if versions["grf"] != GRF_VERSION:
             raise RuntimeUnavailableError(
-                f"This package needs grf {GRF_VERSION}, but R has grf {versions['grf']}. {environment.remedy}"
+                f"This package needs grf {GRF_VERSION}, but R has grf {versions['grf']}. {self.remedy}"
             )
         return versions
 
@@ -135,25 +161,36 @@ class Worker:
         packed["names"] = [""] * len(arguments) + list(named)
         if not self.alive:
             raise self._death()
+        cancellation = _cancellation.get()
+        if cancellation is not None and cancellation.is_set():
+            raise CancelledError
         key = next(self._ids)
         future: Future[_Reply] = Future()
         try:
             self._jobs.put(
                 ({"id": key, "function": function, "arguments": packed, "keep": keep}, buffers, future)
             )
-            cancellation = _cancellation.get()
             while not wait([future], timeout=0.05).done:
+                if not self.alive:
+                    raise self._death()
                 if cancellation is not None and cancellation.is_set():
                     raise CancelledError
             header, _ = future.result()
             for message in dict.fromkeys(header["warnings"]):
-                warn(message, RWarning)
+                warn(self._in_python_words(message), RWarning)
         except BaseException:
             self._abandon(key, future)
             raise
         if "error" in header:
-            raise RError(header["error"])
+            raise RError(self._in_python_words(header["error"]))
         return key, future.result()
+
+    def _in_python_words(self, message: str) -> str:
+        """R's message, with grf's arguments and R's constants spelt as the caller writes them."""
+        message = message.replace("forest$", "forest.")
+        return re.sub(
+            r"\b(?!forest\.)\w+(\.\w+)*", lambda word: self._python_spelling.get(word[0], word[0]), message
+        )
 
     def _resolve(self, value: object) -> object:
         if isinstance(value, list | tuple):
@@ -163,46 +200,62 @@ class Worker:
         if not isinstance(value, RObject):
             return value
         if value.worker is not self:
-            raise WorkerDiedError(
-                "This forest lived in an R process that has ended or belongs to another process. "
-                "Fit it again, or load it from a file written by `forest.save`."
-            )
+            if value.worker.alive:
+                raise ValueError("An R object can be used only in the worker that keeps it.")
+            raise value.worker._death()
         return values.Kept(value.key)
 
     def _abandon(self, key: int, future: Future[_Reply]) -> None:
         if future.cancel():
             return
-        self.released.put(key)
+        self._jobs.put(key)
         if not future.done():
-            with self._sending, suppress(OSError):
+            with self._sending, suppress(OSError, ValueError):
                 worker.send(self._requests, {"interrupt": key})
 
-    def _carry_calls(self) -> None:
+    def _carry_jobs(self) -> None:
         # Only this thread reads and writes whole calls, so Ctrl-C never lands in the middle of a message.
-        while True:
-            header, buffers, future = self._jobs.get()
-            try:
-                with self._sending:
-                    if not future.set_running_or_notify_cancel():
-                        continue
-                    header["release"] = [self.released.get() for _ in range(self.released.qsize())]
-                    worker.send(self._requests, header, buffers)
-                del buffers
-                future.set_result(worker.receive(self._replies))
-            except (EOFError, OSError):
-                self._process.kill()
-                self._process.wait()
-                future.set_exception(self._death())
-            del future
+        with self._requests, self._replies:
+            while (job := self._jobs.get()) is not None:
+                try:
+                    self._carry(job)
+                except (EOFError, OSError, MemoryError):
+                    self._kill()  # callers who wait see that the process has ended
+                del job  # its buffers may be large
+
+    def _carry(self, job: _Call | int) -> None:
+        with self._sending:
+            if isinstance(job, int):
+                return worker.send(self._requests, {"release": job})
+            header, buffers, future = job
+            if not future.set_running_or_notify_cancel():
+                return None
+            worker.send(self._requests, header, buffers)
+        return future.set_result(worker.receive(self._replies))
 
     def _death(self) -> WorkerDiedError:
+        if self._disowned:
+            return WorkerDiedError(
+                "This forest belongs to the process from which this one was forked. Pass it as an argument "
+                "of the task, which pickles it, or load it from a file written by `forest.save`."
+            )
+        cause = " Lack of memory is the usual cause." if self._scratch.exists() else ""
         return WorkerDiedError(
-            f"The process that runs R has ended (exit code {self._process.returncode}), perhaps for lack of "
-            "memory, and its forests are gone. The next call starts a new one: fit them again, or load "
-            f"them from files written by `forest.save`. {self._last_output()}".strip()
+            f"The process that ran R has ended (exit code {self._process.returncode}), and its forests are "
+            f"gone.{cause} The next call starts a new one: fit them again, or load them from files written "
+            f"by `forest.save`. {self._last_output()}".strip()
         )
 
     def _last_output(self) -> str:
         with suppress(OSError):
             return "\n".join((self._scratch / "log").read_text(errors="replace").splitlines()[-3:])
         return ""
+
+
+def _disown_all() -> None:
+    for inherited in _workers:
+        inherited._disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

@@ -11,6 +11,9 @@ from pygrf_targeting.runtime.installer import GRF_VERSION, ensure_installed
 
 __all__ = ["GRF_VERSION", "Environment", "locate"]
 
+# rpy2 copies its variables from an `Rscript` that would otherwise read the user's start-up files.
+_CLEAN_START = {"R_ENVIRON_USER": os.devnull, "R_PROFILE_USER": os.devnull, "LANGUAGE": "en"}
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -34,10 +37,11 @@ def _system() -> Environment:
     return Environment(
         python_command=(sys.executable, "-P"),
         rscript=shutil.which("Rscript") or "Rscript",
-        variables={**os.environ, "LANGUAGE": "en"},
+        variables={**os.environ, **_CLEAN_START},
         remedy=(
             f"PYGRF_TARGETING_RUNTIME=system needs R on the PATH with grf {GRF_VERSION}, and rpy2 in this "
-            "Python (the extra `[system-r]`). Install them, or unset the variable to use a private runtime."
+            "Python (the extra `[system-r]`). Install them, or unset the variable to use a private runtime. "
+            "R's start-up files are not read, so name any library of your own in R_LIBS."
         ),
     )
 
@@ -58,9 +62,7 @@ def _private(prefix: Path) -> Environment:
         "PATH": os.pathsep.join([*map(str, folders), os.environ.get("PATH", os.defpath)]),
         "R_HOME": str(r_home),
         "R_LIBS_USER": str(r_home / "library"),
-        "R_ENVIRON_USER": os.devnull,
-        "R_PROFILE_USER": os.devnull,
-        "LANGUAGE": "en",
+        **_CLEAN_START,
     }
     if sys.platform == "linux":
         variables["LD_PRELOAD"] = str(prefix / "lib" / "libmimalloc.so")  # grf allocates at every split

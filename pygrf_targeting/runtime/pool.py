@@ -28,7 +28,6 @@ class _Slot:
     def close(self) -> None:
         if self.worker is not None:
             self.worker.close()
-            self.worker = None
 
 
 _slots = [_Slot()]
@@ -61,9 +60,6 @@ def shutdown() -> None:
 
 
 def _start_afresh() -> None:
-    for slot in _slots:
-        if slot.worker is not None:
-            slot.worker.disown()
     _slots[:] = [_Slot()]
 
 

@@ -9,13 +9,16 @@ import json
 import os
 import platform
 import queue
+import shutil
+import signal
 import struct
 import sys
 import threading
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 _HEADER_LENGTH = struct.Struct("<Q")
+_IDLE_SECONDS = 0.5
 
 _GUARDED_CALL = """
 function(f, arguments) {
@@ -75,8 +78,6 @@ class Session:
         self.interrupt_flag = ctypes.c_int.in_dll(library, flag)
 
     def answer(self, request: dict[str, Any], buffers: list[bytearray]) -> tuple[Any, list[memoryview]]:
-        if [self.kept.pop(key) for key in request["release"] if key in self.kept]:
-            self.r.baseenv["gc"]()  # R would otherwise hold on to freed forests
         source = request["function"]
         if source not in self.functions:
             self.functions[source] = self.r.evalr(source)
@@ -132,47 +133,79 @@ class Session:
         return {"kind": "double", "buffer": len(buffers) - 1, "shape": shape}
 
 
-def main() -> None:
-    # Messages get private copies of the pipes, where nothing that R prints or reads can reach them.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    requests: queue.SimpleQueue[tuple[dict[str, Any], list[bytearray]]] = queue.SimpleQueue()
-    lock = threading.Lock()
-    session: Session | None = None
-    running = interrupted = None
+class Server:
+    """Answers requests on the main thread, while another listens for new ones and for interrupts."""
 
-    def listen() -> None:
-        nonlocal interrupted
+    def __init__(self, scratch: str) -> None:
+        self.scratch = scratch
+        # Messages get private copies of the pipes, where nothing that R prints or reads can reach them.
+        self.incoming, self.outgoing = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self.requests: queue.SimpleQueue[tuple[dict[str, Any], list[bytearray]]] = queue.SimpleQueue()
+        self.lock = threading.Lock()
+        self.running: int | None = None
+        self.interrupted: int | None = None
+        threading.Thread(target=self.listen, daemon=True).start()
+        self.session = Session()
+
+    def listen(self) -> None:
         try:
             while True:
-                header, buffers = receive(incoming)
-                if "interrupt" not in header:
-                    requests.put((header, buffers))
-                    continue
-                with lock:
-                    interrupted = header["interrupt"]
-                    if session is not None and running == interrupted:
-                        session.interrupt_flag.value = 1
+                self.take(*receive(self.incoming))
+        except EOFError:  # the pipe closes when the parent ends, however it ends
+            self.leave()
         finally:
-            os._exit(0)  # the pipe closes when the parent ends, however it ends
+            os._exit(1)
 
-    threading.Thread(target=listen, daemon=True).start()
-    session = Session()
-    while True:
-        request, buffers = requests.get()
-        with lock:
-            running = request["id"]
-            session.interrupt_flag.value = running == interrupted
+    def take(self, header: dict[str, Any], buffers: list[bytearray]) -> None:
+        if "interrupt" not in header:
+            self.requests.put((header, buffers))
+            return
+        with self.lock:
+            self.interrupted = header["interrupt"]
+            if self.running == self.interrupted:
+                self.session.interrupt_flag.value = 1
+
+    def serve(self) -> None:
+        garbage = False
+        while True:
+            try:
+                request, buffers = self.requests.get(timeout=_IDLE_SECONDS if garbage else None)
+            except queue.Empty:
+                # A busy R collects by itself; an idle one would hold on to freed forests for good.
+                self.session.r.baseenv["gc"]()
+                garbage = False
+                continue
+            if "release" in request:
+                self.session.kept.pop(request["release"], None)
+                garbage = True
+            else:
+                self.answer(request, buffers)
+
+    def answer(self, request: dict[str, Any], buffers: list[bytearray]) -> None:
+        with self.lock:
+            self.running = request["id"]
+            self.session.interrupt_flag.value = self.running == self.interrupted
         try:
-            reply, reply_buffers = session.answer(request, buffers)
+            reply, reply_buffers = self.session.answer(request, buffers)
         except Exception as error:
             reply, reply_buffers = {"error": f"{type(error).__name__}: {error}", "warnings": []}, []
-        with lock:
-            running = None
-            session.interrupt_flag.value = 0
-        send(outgoing, reply, reply_buffers)
+        with self.lock:
+            self.running = None
+            self.session.interrupt_flag.value = 0
+        try:
+            send(self.outgoing, reply, reply_buffers)
+        except OSError:
+            self.leave()
+
+    def leave(self) -> NoReturn:
+        """End at once, with whatever R has started, and clear up after a parent that could not."""
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        if sys.platform != "win32":
+            os.killpg(os.getpid(), signal.SIGKILL)  # the parent gave this process a group of its own
+        os._exit(0)
 
 
 if __name__ == "__main__":
-    main()
+    Server(scratch=sys.argv[1]).serve()
