@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -16,8 +16,9 @@ from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import value_labels
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+RECODE = "Recode these, or, if they mean missing, name them in `missing_codes` when reading the file."
 _NUMBER = re.compile(rf"{NUMBER}|[+-]?inf(?:inity)?", re.IGNORECASE)
-_TRUTH = dict.fromkeys(("yes", "y", "true", "t"), 1.0) | dict.fromkeys(("no", "n", "false", "f"), 0.0)
+_TRUTH = dict.fromkeys(("yes", "y", "true", "t"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
 # "None" is not here: it is a common name for a control arm or a level of schooling.
 _BLANK = r"|\.[a-z]?|na|n/a|n\.a\.|nan|null|<na>|#n/a|#null!|#div/0!|#value!|#num!|#ref!"
 
@@ -34,16 +35,26 @@ def text(value: object) -> str:
 
 
 def number(cell: str) -> float:
-    """The number that clean text stands for, with yes and true as 1; NaN if it is something else."""
-    return float(cell) if _NUMBER.fullmatch(cell) else _TRUTH.get(cell.casefold(), math.nan)
+    """The number that clean text spells; NaN if it is something else."""
+    return float(cell) if _NUMBER.fullmatch(cell) else math.nan
 
 
 def meaning(value: object) -> str:
     """A key shared by the spellings of one value: " Yes", "TRUE", "1.0", "01" and 1 all give "1"."""
-    cell = text(value)
+    cell = text(value).casefold()
     if re.fullmatch("[+-]?[0-9]{1,99}", cell):
         return str(int(cell))  # exact, however long
-    return cell.casefold() if math.isnan(parsed := number(cell)) else text(parsed)
+    return _TRUTH.get(cell, cell) if math.isnan(parsed := number(cell)) else text(parsed)
+
+
+def are_answers(cells: Sequence[str]) -> bool:
+    """Whether a column's distinct texts are all yes or no, in some spelling, and not just 1 or 0."""
+    if len(cells) > 20 or not set(map(meaning, cells)) <= {"0", "1"}:
+        return False
+    words = {cell.casefold() for cell in cells} & _TRUTH.keys()
+    # Without its T, an F is more likely female than false.
+    letters = {word for word in words if len(word) == 1}
+    return bool(words) and (letters <= {"y", "n"} or letters == {"t", "f"})
 
 
 def is_blank(cells: pd.Series) -> Mask:
@@ -84,8 +95,7 @@ class Levels:
             raise InputError(
                 f"Column {column.name!r} holds lists or other compound values. Give each cell a single value."
             ) from error
-        # A list would widen float32, and turn its 0.1 into 0.10000000149.
-        values = list(map(text, np.asarray(distinct) if distinct.dtype == np.float32 else distinct.tolist()))
+        values = list(map(text, distinct.tolist()))
         if not is_numeric(column):
             counts = np.bincount(positions + 1, minlength=len(values) + 1)[1:]
             merged, values = _merge_spellings(values, counts)
@@ -136,10 +146,9 @@ def numbers(column: pd.Series, role: str) -> Floats:
     if is_numeric(column):
         return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
     levels = Levels.of(column)
-    parsed = list(map(number, levels.values))
+    parsed = list(map(number, map(meaning, levels.values) if are_answers(levels.values) else levels.values))
     if stray := [value for value, found in zip(levels.values, parsed, strict=True) if math.isnan(found)]:
         raise InputError(
-            f"{role} {column.name!r} must hold numbers or yes/no, but holds {listed(stray)}. "
-            "Recode these, or, if they mean missing, name them in `missing_codes` when reading the file."
+            f"{role} {column.name!r} must hold numbers or yes/no, but holds {listed(stray)}. {RECODE}"
         )
     return levels.spread(parsed)

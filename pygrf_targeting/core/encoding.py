@@ -1,13 +1,32 @@
 """Covariates as the numbers that grf sees, encoded once and matched by name afterwards."""
 
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from pygrf_targeting.core import cells, dates
 from pygrf_targeting.core.arrays import Floats
+from pygrf_targeting.core.cells import Levels, listed
+from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
+from pygrf_targeting.core.frames import value_labels
+
+MAX_LEVELS = 2000
+_MANY_LEVELS = 100
+_FEW_LEVELS = 10
+# Top and bottom codes: "10+", "65 or older", "<5".
+_BOUND = re.compile(
+    rf"(?:[<>]=?|[≤≥]) ?({cells.NUMBER})"
+    rf"|({cells.NUMBER}) ?(?:\+|(?:or|and) (?:more|over|above|older|less|fewer|under|below))",
+    re.IGNORECASE,
+)
+_DECLARE = "If its values are categories, name it in `categorical` when reading, or give it that dtype."
 
 
 @dataclass(frozen=True)
@@ -17,17 +36,83 @@ class EncodedColumn:
     name: str
     kind: Literal["number", "date", "ordered", "category"]
     levels: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()  # where `levels` are a file's value labels, the codes behind them
 
     @classmethod
     def learn(cls, name: str, column: pd.Series) -> "EncodedColumn":
         if isinstance(column.dtype, pd.CategoricalDtype):
-            levels = tuple(map(str, column.cat.remove_unused_categories().cat.categories))
-            return cls(name, "ordered" if column.cat.ordered else "category", levels)
-        if pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
-            return cls(name, "number")
-        if pd.api.types.is_datetime64_any_dtype(column):
+            return cls._of_declared(name, column)
+        if _is_date(column):
             return cls(name, "date")
-        return cls(name, "category", tuple(sorted(set(map(str, column.dropna().unique())))))
+        if cells.is_numeric(column) or column.dtype.kind == "m":
+            return cls._of_labelled(name, column) if value_labels(column) else cls(name, "number")
+        return cls._of_text(name, Levels.of(column))
+
+    @classmethod
+    def _of_declared(cls, name: str, column: pd.Series) -> "EncodedColumn":
+        # An ordered scale keeps its unused steps, which a later cohort may use.
+        declared = (column if column.cat.ordered else column.cat.remove_unused_categories()).cat.categories
+        found = Levels.of(_like(column, declared))
+        order = [level for level in dict.fromkeys(found.positions.tolist()) if level >= 0]
+        return cls._of_levels(name, "ordered" if column.cat.ordered else "category", found, order)
+
+    @classmethod
+    def _of_labelled(cls, name: str, column: pd.Series) -> "EncodedColumn":
+        """Codes that all have a label are categories, unless the labels count: "1 child", "2 children"."""
+        named = value_labels(column)
+        if column.nunique() <= min(len(named), MAX_LEVELS):
+            found = Levels.of(column)
+            pairs = list(zip(found.values, found.labels, strict=True))
+            counting = sum(bool(re.match(rf"{re.escape(code)}($|\+| [a-z])", label)) for code, label in pairs)
+            if all(code in named for code in found.values) and counting < len(pairs) / 2:
+                return cls._of_levels(name, "category", found, range(len(pairs)))
+        return cls(name, "number", tuple(map(cells.text, named.values())), tuple(named))
+
+    @classmethod
+    def _of_text(cls, name: str, found: Levels) -> "EncodedColumn":
+        values, counts = found.values, found.counts
+        if cells.are_answers(values):
+            return cls(name, "category", ("no", "yes"))
+        is_number = ~np.isnan([cells.number(value) for value in values])
+        others = [value for value, parsed in zip(values, is_number, strict=True) if not parsed]
+        if not others or (is_number.sum() > 1 and all(map(_BOUND.fullmatch, others))):
+            return cls(name, "number")
+        if counts[dates.look_like_dates(pd.Series(values))].sum() > counts.sum() / 2:
+            return cls(name, "date")
+        if counts[is_number].sum() > counts.sum() / 2 and is_number.sum() > 2:
+            mixed = f"Column {name!r} holds numbers, but also {listed(others)}."
+            if is_number.sum() > _FEW_LEVELS:
+                raise InputError(f"{mixed} {cells.RECODE} {_DECLARE}")
+            warn(f"{mixed} It is used as {len(values)} unordered categories. {cells.RECODE}", DataWarning)
+        elif len(values) > max(counts.sum() / 2, 2 * _FEW_LEVELS):
+            raise InputError(
+                f"Column {name!r} has {len(values):,} different texts in {counts.sum():,} rows, such as "
+                f"{listed(values[:3])}: it looks like an ID or free text. Leave it out. {_DECLARE}"
+            )
+        elif _MANY_LEVELS < len(values) <= MAX_LEVELS:
+            warn(
+                f"Column {name!r} becomes {len(values):,} categories, such as {listed(values[:3])}, which "
+                f"dilutes the other covariates. Leave it out if it is an ID or free text. {_DECLARE}",
+                DataWarning,
+            )
+        return cls._of_levels(name, "category", found, range(len(values)))
+
+    @classmethod
+    def _of_levels(
+        cls, name: str, kind: Literal["ordered", "category"], found: Levels, order: Sequence[int]
+    ) -> "EncodedColumn":
+        if kind == "category" and len(order) > MAX_LEVELS:
+            raise InputError(
+                f"Column {name!r} has {len(order):,} categories, and the limit is {MAX_LEVELS:,}. "
+                "Merge the rare ones, or replace the column by numbers that describe the categories."
+            )
+        codes, labels = (tuple(names[level] for level in order) for names in (found.values, found.labels))
+        uses = Counter(labels)
+        levels = [
+            f"{label} ({code})" if uses[label] > 1 else label
+            for code, label in zip(codes, labels, strict=True)
+        ]
+        return cls(name, kind, tuple(levels), () if codes == labels else codes)
 
     @property
     def indicated_levels(self) -> tuple[str, ...]:
@@ -41,27 +126,73 @@ class EncodedColumn:
         return [self.name]
 
     def encode(self, column: pd.Series) -> Floats:
-        if self.kind == "number":
-            return np.asarray(column.to_numpy(np.float64, na_value=np.nan), np.float64)[:, None]
-        if self.kind == "date":
-            days = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-            return days.to_numpy(np.float64, na_value=np.nan)[:, None]
-        codes = self._level_codes(column)[:, None]
-        if self.kind == "ordered":
-            return codes
-        indicated = np.arange(len(self.levels))[-len(self.indicated_levels) :]
-        return np.where(np.isnan(codes), np.nan, codes == indicated)
+        """One row for each of `column`'s, whatever dtype it has this time, and one column for each name."""
+        values = self.as_numbers(column)[:, None]
+        if self.kind != "category":
+            return values
+        indicated = np.arange(len(self.levels) - len(self.indicated_levels), len(self.levels))
+        return np.where(np.isnan(values), np.nan, values == indicated)
 
-    def _level_codes(self, column: pd.Series) -> Floats:
-        positions, values = pd.factorize(column)
-        code_of = {level: code for code, level in enumerate(self.levels)}
-        if unseen := [str(value) for value in values if str(value) not in code_of]:
+    def as_numbers(self, column: pd.Series) -> Floats:
+        """One number a row: the value itself, days since 1970, or the level's position."""
+        if self.kind == "date":
+            return self._days(column)
+        if self.kind != "number":
+            return self._level_positions(column)
+        values = self._amounts(column)
+        if infinite := np.isinf(values).sum():
+            raise InputError(
+                f"Column {self.name!r} is infinite in {infinite:,} of its rows, as after a division by zero "
+                "or the log of zero. Correct those values or make them missing."
+            )
+        return values
+
+    def _amounts(self, column: pd.Series) -> Floats:
+        if column.dtype.kind == "m":
+            return np.asarray((column / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan))
+        if cells.is_numeric(column):
+            return cells.numbers(column, "Column")
+        found = Levels.of(column)
+        code_of = {label.casefold(): code for label, code in zip(self.levels, self.codes, strict=False)}
+        values = [code_of.get(v.casefold(), v) if math.isnan(cells.number(v)) else v for v in found.values]
+        if bounds := {value: match[1] or match[2] for value in values if (match := _BOUND.fullmatch(value))}:
+            read = ", ".join(f"{value!r} as {bound}" for value, bound in list(bounds.items())[:5])
+            warn(f"Column {self.name!r} is used as a number, with {read}.", DataWarning)
+        plain = pd.Series([bounds.get(value, value) for value in values], name=self.name, dtype=object)
+        return found.spread(cells.numbers(plain, "Column"))
+
+    def _days(self, column: pd.Series) -> Floats:
+        if _is_date(column):
+            return dates.days(column.dt.start_time if isinstance(column.dtype, pd.PeriodDtype) else column)
+        found = Levels.of(column)
+        return found.spread(dates.days(dates.parse_dates(pd.Series(found.values, dtype=object), self.name)))
+
+    def _level_positions(self, column: pd.Series) -> Floats:
+        found = Levels.of(column)
+        positions = _match(found.labels, self.levels)
+        if self.codes or found.labels != found.values:
+            if found.labels == found.values or np.isnan(positions).all():
+                by_value, by_code = _match(found.values, self.levels), _match(found.values, self.codes)
+                are_codes = not np.isnan([cells.number(value) for value in found.values]).any()
+                readings = (by_code, by_value) if are_codes else (by_value, by_code)
+                positions = min(readings, key=lambda reading: np.isnan(reading).sum())
+            else:  # a label that several codes share
+                shared = _match(list(map("{} ({})".format, found.labels, found.values)), self.levels)
+                positions = np.where(np.isnan(positions), shared, positions)
+        unseen = np.isnan(positions)
+        if unseen.all() and len(unseen) > 1 and 1 < len(self.levels) <= _FEW_LEVELS:
+            raise InputError(
+                f"Column {self.name!r} holds {listed(found.labels)}, but in the training data it held "
+                f"{listed(self.levels)}. Code it as it was then."
+            )
+        if unseen.any():
+            names = listed(label for label, new in zip(found.labels, unseen, strict=True) if new)
             warn(
-                f"Column {self.name!r} has levels that the training data lacked: {unseen[:5]}. "
-                "They are treated as missing.",
+                f"Column {self.name!r} has levels that the training data lacked: {names}. They are treated "
+                f"as missing, in {found.counts[unseen].sum():,} of {len(column):,} rows.",
                 DataWarning,
             )
-        return np.array([*(code_of.get(str(value), np.nan) for value in values), np.nan])[positions]
+        return found.spread(positions)
 
 
 @dataclass(frozen=True)
@@ -72,7 +203,10 @@ class Encoding:
 
     @classmethod
     def learn(cls, frame: pd.DataFrame) -> "Encoding":
-        return cls(tuple(EncodedColumn.learn(str(name), column) for name, column in frame.items()))
+        _refuse_repeats(list(map(str, frame.columns)))
+        encoding = cls(tuple(EncodedColumn.learn(str(name), column) for name, column in frame.items()))
+        _refuse_repeats(encoding.names)
+        return encoding
 
     @property
     def names(self) -> list[str]:
@@ -81,13 +215,44 @@ class Encoding:
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         """The design matrix of `frame`, whose columns are found by name."""
-        by_name = {str(name): column for name, column in frame.items()}
-        if missing := [column.name for column in self.columns if column.name not in by_name]:
-            raise InputError(f"The data lack the covariates {missing}. Add or rename those columns.")
+        found, needed = list(map(str, frame.columns)), {column.name for column in self.columns}
+        position = {name: at for at, name in enumerate(found)}
+        if missing := [column.name for column in self.columns if column.name not in position]:
+            hint = did_you_mean(missing[0], set(found) - needed)
+            raise InputError(f"The data lack the covariates {missing}. Add or rename those columns.{hint}")
+        _refuse_repeats([name for name in found if name in needed])
         matrix = np.empty((len(frame), len(self.names)), order="F")
         start = 0
         for column in self.columns:
             stop = start + len(column.names)
-            matrix[:, start:stop] = column.encode(by_name[column.name])
+            matrix[:, start:stop] = column.encode(frame.iloc[:, position[column.name]])
             start = stop
         return matrix
+
+
+def _is_date(column: pd.Series) -> bool:
+    return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
+
+
+def _like(column: pd.Series, values: pd.Index) -> pd.Series:
+    """Other values under the name and labels of `column`."""
+    series = pd.Series(values, name=column.name)
+    series.attrs = column.attrs
+    return series
+
+
+def _match(values: Sequence[str], levels: Sequence[str]) -> Floats:
+    """The position of each value among `levels`: by its spelling, else by its meaning if that is clear."""
+    positions = np.full(len(values), np.nan)
+    for key in (str, str.casefold, cells.meaning):
+        keys = list(map(key, levels))
+        uses = Counter(keys)
+        position = {name: at for at, name in enumerate(keys) if uses[name] == 1}
+        for at in np.flatnonzero(np.isnan(positions)):
+            positions[at] = position.get(key(values[at]), np.nan)
+    return positions
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        raise InputError(f"More than one covariate is called {listed(repeated)}. Rename or drop the spare.")

@@ -60,9 +60,9 @@ def outcome_values(column: pd.Series) -> Floats:
     if not value_labels(column):
         return values
     levels = cells.Levels.of(column)
-    if sorted(label.casefold() for label in levels.labels) not in (["no", "yes"], ["false", "true"]):
+    if not cells.are_answers(levels.labels):
         return values
-    answers = levels.spread(map(cells.number, levels.labels))
+    answers = levels.spread(float(cells.meaning(label)) for label in levels.labels)
     if not np.array_equal(answers, values, equal_nan=True):
         coding = " and ".join(map("{} = {}".format, levels.values, levels.labels))
         warn(f"The outcome {column.name!r} is coded {coding}. Yes is analysed as 1, no as 0.", DataWarning)
