@@ -1,1 +1,34 @@
 """R's grf from Python, and an honest comparison of rules for whom to treat."""
+
+from pygrf_targeting import rules
+from pygrf_targeting.core.errors import (
+    DataWarning,
+    DesignWarning,
+    InputError,
+    RError,
+    RuntimeUnavailableError,
+    RWarning,
+    TargetingError,
+    TargetingWarning,
+    WorkerDiedError,
+)
+from pygrf_targeting.data import Experiment
+from pygrf_targeting.study import Study, analyze
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DataWarning",
+    "DesignWarning",
+    "Experiment",
+    "InputError",
+    "RError",
+    "RWarning",
+    "RuntimeUnavailableError",
+    "Study",
+    "TargetingError",
+    "TargetingWarning",
+    "WorkerDiedError",
+    "analyze",
+    "rules",
+]

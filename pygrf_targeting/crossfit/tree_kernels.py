@@ -1,0 +1,65 @@
+"""The compiled loops behind `CompiledForest`. Importing numba is slow, so this module is imported late."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from pygrf_targeting.core.arrays import Floats, Integers, Mask
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def reachable_nodes(
+    starts: Integers, roots: Integers, left: Integers, right: Integers
+) -> tuple[Integers, Integers, Integers]:
+    """grf's nodes that pruning left in the trees, breadth first, so that siblings are neighbours.
+
+    Returns their old positions, the new position of each one's left child (-1 for a leaf), and the new
+    positions of the roots.
+    """
+    old = np.empty(len(left), np.int64)
+    child = np.full(len(left), -1, np.int64)
+    new_roots = np.empty(len(roots), np.int64)
+    end = 0
+    for tree in range(len(roots)):
+        new_roots[tree] = node = end
+        old[end] = starts[tree] + roots[tree]
+        end += 1
+        while node < end:
+            if left[old[node]] or right[old[node]]:
+                child[node] = end
+                old[end] = starts[tree] + left[old[node]]
+                old[end + 1] = starts[tree] + right[old[node]]
+                end += 2
+            node += 1
+    return old[:end], child[:end], new_roots
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def add_leaf_values(
+    roots: NDArray[np.int32],
+    feature: NDArray[np.int32],
+    threshold: Floats,
+    missing_left: Mask,
+    child: NDArray[np.int32],
+    leaf_values: Floats,
+    matrix: Floats,
+    units: Integers,
+    drawn: Mask,
+    sums: Floats,
+) -> None:
+    """Add to each row of `sums` the values of its leaves, in the order of the trees, as grf does.
+
+    If `drawn` (trees by units) is not empty, a tree skips the rows whose unit it drew.
+    """
+    for first in range(0, len(matrix), 4096):  # rows that stay in the processor's cache
+        for tree in range(len(roots)):
+            for row in range(first, min(first + 4096, len(matrix))):
+                if drawn.size and drawn[tree, units[row]]:
+                    continue
+                node = roots[tree]
+                while feature[node] >= 0:
+                    value = matrix[row, feature[node]]
+                    goes_left = (value <= threshold[node]) | (missing_left[node] & (value != value))
+                    node = child[node] + 1 - goes_left
+                for column in range(sums.shape[1]):
+                    sums[row, column] += leaf_values[child[node], column]
