@@ -10,8 +10,8 @@ from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.cells import Levels, listed, meaning
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.data.limits import MAX_ARMS
 
-_MAX_ARMS = 200
 _CONTROL_WORDS = {
     *("control", "controls", "control group", "control arm", "ctrl", "comparison", "comparison group"),
     *("placebo", "untreated", "not treated", "no treatment", "holdout"),
@@ -56,7 +56,7 @@ class Arms:
         return self.levels.spread(side)
 
     def label(self, arms: list[int]) -> str:
-        return " + ".join(self.levels.labels[arm] for arm in arms)
+        return " or ".join(self.levels.labels[arm] for arm in arms)
 
 
 def _check_number_of_arms(name: str, levels: Levels) -> None:
@@ -67,9 +67,9 @@ def _check_number_of_arms(name: str, levels: Levels) -> None:
             f"The treatment {name!r} has {found}. An experiment needs treated and control rows; a missing "
             "arm is never taken for control, so fill it in if that is what it means."
         )
-    if count > _MAX_ARMS:
+    if count > MAX_ARMS:
         raise InputError(
-            f"The treatment {name!r} has {count:,} different values, and the limit is {_MAX_ARMS} arms. "
+            f"The treatment {name!r} has {count:,} different values, and the limit is {MAX_ARMS} arms. "
             "Name the column that holds the arm; for a continuous dose, use `dose_response`."
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,10 @@ import pandas as pd
 from pygrf_targeting.core import cells, checks
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.encoding import Encoding
-from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.core.errors import InputError, TargetingWarning, warn
 from pygrf_targeting.core.frames import VARIABLE_LABELS, as_frame, column_of
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.data import roles
+from pygrf_targeting.data import description, design, leaks, limits, propensities, roles
 from pygrf_targeting.data.arms import Arms
 from pygrf_targeting.data.sample import Sample
 from pygrf_targeting.data.strata import stratify
@@ -20,8 +21,32 @@ from pygrf_targeting.data.strata import stratify
 Names = str | Iterable[str]
 
 
+# From version 3, pandas itself copies a shared column before it is changed.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
 class Experiment:
-    """The data of an experiment and the roles of its columns, checked and ready to analyse. Read-only."""
+    """The data of an experiment and the roles of its columns, checked and ready to analyse. Read-only.
+
+    Rows that lack an arm, outcome, cluster, stratum, weight or propensity are dropped and counted in
+    `sample_flow()`; rows that lack a covariate stay. Every array covers the analysed rows, those of `data`.
+
+    Args:
+        data: A DataFrame, as from `read_data`, or a polars or Arrow table.
+        outcome: The column of outcomes: numbers, or yes/no.
+        treatment: The column of arms.
+        covariates: The columns that rules may target on, all known before treatment.
+        controls: Columns that adjust the scores, but that no rule may target on.
+        treated: The treated arm, or several to pool, by label or code. By default, all but the control.
+        control: The control arm or arms. Needed with three or more arms, or two whose names do not tell.
+        propensity: The probability of treatment: a number, a column, or "constant" for the treated share.
+            By default the treated share within `strata`, or without them an estimate by a forest.
+        strata: The column or columns within whose groups treatment was randomised.
+        cluster: The column of groups that were assigned together or share shocks.
+        weights: The column of sampling weights.
+        higher_is_better: False if the treatment is meant to lower the outcome.
+        one_arm_strata: What to do with strata that hold one arm only: "error", "drop" or "pool".
+    """
 
     outcome: str
     treatment: str
@@ -81,16 +106,27 @@ class Experiment:
             "strata": roles.names("strata", strata),
             "cluster": None if cluster is None else roles.one_name("cluster", cluster),
             "weights": None if weights is None else roles.one_name("weights", weights),
-            "propensity": _propensity(propensity, frame),
-            "higher_is_better": bool(higher_is_better),
+            "propensity": propensities.declared(propensity, frame),
+            "higher_is_better": _flag(higher_is_better),
         }
         choices = {"treated": treated, "control": control, "one_arm_strata": one_arm_strata}
         checks.one_of("one_arm_strata", one_arm_strata, ("error", "drop", "pool"))
-        self._set(**declared, _arguments=declared | choices, _input=frame.copy())
+        limits.check_rows(len(frame))
+        self._set(**declared, _arguments=declared | choices, _input=frame.copy(deep=not _COPIES_ON_WRITE))
         self._check_roles()
-        self._select_rows(Arms.choose(self._column(self.treatment), treated, control), one_arm_strata)
-        self._encode()
-        self._set(warnings=())
+        with catch_warnings(record=True, action="always") as caught:
+            self._select_rows(Arms.choose(self._column(self.treatment), treated, control), one_arm_strata)
+            design.check_sample(self)
+            propensities.check(self)
+            self._encode()
+            leaks.check_covariates(self)
+        ours = {str(w.message): w.category for w in caught if issubclass(w.category, TargetingWarning)}
+        self._set(warnings=tuple(ours))
+        for message, category in ours.items():
+            warn(message, category)
+
+    def __repr__(self) -> str:
+        return description.summary(self)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -125,8 +161,7 @@ class Experiment:
 
     def describe(self) -> Result:
         """How each column was understood."""
-        rows = [(name, role) for role, names in self.roles.items() for name in names]
-        return Result("Columns", pd.DataFrame(rows, columns=["column", "role"]))
+        return description.columns(self)
 
     def replace(self, **changes: Any) -> "Experiment":
         """A new Experiment on the original input, with some arguments changed."""
@@ -157,6 +192,7 @@ class Experiment:
         clusters = None if self.cluster is None else roles.group_levels(self._column(self.cluster))
         if clusters:
             sample.drop("missing cluster", clusters.positions < 0)
+        design.check_attrition(np.isnan(y), w, clusters.positions if clusters else None)
         strata = {name: roles.group_levels(self._column(name)) for name in self.strata}
         sample.drop("missing stratum", np.any([levels.positions < 0 for levels in strata.values()], axis=0))
         weights = np.ones(len(w)) if self.weights is None else roles.weight_values(self._column(self.weights))
@@ -170,7 +206,7 @@ class Experiment:
         data = self._input if kept.all() else self._input[kept]
         own_arms = np.array(arms.levels.labels, object)[arms.levels.positions[kept]]
         self._set(
-            data=data.copy(deep=False),
+            data=data.copy(deep=not _COPIES_ON_WRITE),
             kept=kept,
             y=y[kept],
             w=w[kept],
@@ -183,19 +219,7 @@ class Experiment:
             control_label=arms.label(arms.control),
             _flow=sample.flow(),
         )
-        self._set(known_propensity=self._known_propensity())
-
-    def _known_propensity(self) -> Floats | None:
-        if isinstance(self.propensity, float):
-            return np.full(len(self), self.propensity)
-        if self.propensity == "constant":
-            return np.full(len(self), np.average(self.w, weights=self.sample_weights))
-        if self.propensity is not None:
-            return self.numbers(str(self.propensity))
-        if (codes := self.stratum_codes) is None:
-            return None
-        shares = np.bincount(codes, self.w * self.sample_weights) / np.bincount(codes, self.sample_weights)
-        return np.asarray(shares[codes], np.float64)
+        self._set(known_propensity=propensities.known(self))
 
     def _encode(self) -> None:
         def learn(names: tuple[str, ...]) -> Encoding:
@@ -203,20 +227,15 @@ class Experiment:
             return Encoding.learn(self.data.iloc[:, [position[name] for name in names]])
 
         self._set(encoding=learn(self.covariates), controls_encoding=learn(self.controls))
+        encoded = (*self.encoding.columns, *self.controls_encoding.columns)
+        limits.check_design(len(self), {column.name: len(column.names) for column in encoded})
         self._set(
             design_matrix=self.encoding.encode(self.data),
             controls_matrix=self.controls_encoding.encode(self.data),
         )
 
 
-def _propensity(value: object, frame: pd.DataFrame) -> float | str | None:
-    """None, "constant", a column's name or a number, which a command line gives as text."""
-    if value is None:
-        return None
-    if isinstance(value, str):
-        if value in frame.columns or np.isnan(cells.number(value)):
-            return value
-        value = cells.number(value)
-    if isinstance(value, Iterable):
-        raise InputError("`propensity` takes a column's name, not its values. Add them to the data first.")
-    return checks.fraction("propensity", value, ends=False)
+def _flag(higher_is_better: object) -> bool:
+    if higher_is_better not in (True, False):  # the text "False" would count as true
+        raise InputError(f"`higher_is_better` must be True or False, not {higher_is_better!r}.")
+    return bool(higher_is_better)

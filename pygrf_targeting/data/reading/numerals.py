@@ -1,0 +1,80 @@
+"""Numbers as they are written in different countries and by spreadsheets."""
+
+import re
+
+import pandas as pd
+
+from pygrf_targeting.core.cells import NUMBER
+from pygrf_targeting.core.errors import InputError
+
+_CURRENCY = "[$€£¥₹]"
+_SPACE = "[ '\u2019\u00a0\u202f]"
+
+
+def _form(decimal: str, group: str) -> str:
+    decimal, group = re.escape(decimal), re.escape(group)
+    # Groups of two are India's: 12,34,567.
+    grouped = rf"[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}|(?:{_SPACE}[0-9]{{3}})+)"
+    return rf"[+-]?(?:(?:{grouped}|[0-9]+)(?:{decimal}[0-9]*)?|{decimal}[0-9]+)(?:[eE][+-]?[0-9]+)?"
+
+
+_GROUP_MARK = {".": ",", ",": "."}
+_FORMS = {decimal: _form(decimal, group) for decimal, group in _GROUP_MARK.items()}
+
+
+class Numerals:
+    """The distinct texts of one column, and which decimal marks make numbers of them."""
+
+    def __init__(self, name: str, texts: pd.Series) -> None:
+        self._name, self._texts = name, texts
+        self._bare, self._percent = texts, False
+        if not texts.str.fullmatch(NUMBER).all():
+            self._percent = bool(texts.str.endswith("%").all())
+            self._bare = _without_units(texts, self._percent)
+        self._fits = {mark: self._bare.str.fullmatch(form) for mark, form in _FORMS.items()}
+        self._is_number = self._fits["."] | self._fits[","]
+        self._is_wanted = self._is_number.sum() > len(texts) / 2
+
+    @property
+    def marks(self) -> set[str]:
+        """The decimal marks that the column proves: "1,5" proves the comma, but "1,500" proves nothing."""
+        if not self._is_wanted:
+            return set()
+        return {mark for mark, other in _GROUP_MARK.items() if (self._fits[mark] & ~self._fits[other]).any()}
+
+    def plain(self, decimal: str | None, usual: str) -> pd.Series:
+        """The texts, with the numbers among them written as Python writes them.
+
+        `decimal` settles cells that could go either way if the column does not. Failing that they are read
+        only if their mark is the `usual` one for this kind of file.
+        """
+        if not self._is_wanted:
+            return self._texts
+        in_doubt = self._fits["."] & self._fits[","] & self._bare.str.contains("[.,]")
+        mark = next(iter(self.marks)) if len(self.marks) == 1 else decimal
+        if mark is None and len(
+            unusual := self._texts[in_doubt & ~self._bare.str.contains(usual, regex=False)]
+        ):
+            raise InputError(
+                f"In column {self._name!r}, {unusual.iloc[0]!r} may have a decimal mark or a thousands "
+                "separator. Give the file's decimal mark, '.' or ',', as `decimal`."
+            )
+        has_comma = self._fits[","] & (~self._fits["."] | ((mark or usual) == ","))
+        plain = self._bare.str.replace(f",|{_SPACE}", "", regex=True)
+        if has_comma.any():
+            swapped = self._bare.str.replace(rf"\.|{_SPACE}", "", regex=True).str.replace(",", ".")
+            plain = plain.mask(has_comma, swapped)
+        if self._percent:
+            plain += "e-2"
+        return plain.where(self._is_number, self._texts)
+
+
+def _without_units(texts: pd.Series, percent: bool) -> pd.Series:
+    """Without a percent sign or one currency's, and with a plain minus for accountants' brackets."""
+    bare = texts.str.replace("\u2212", "-")
+    if percent:
+        return bare.str.replace(f"{_SPACE}?%$", "", regex=True)
+    symbols = bare[bare.str.contains(_CURRENCY)].str.extract(f"({_CURRENCY})")[0]
+    if symbols.nunique() == 1:
+        bare = bare.str.replace(f"{_SPACE}*{_CURRENCY}{_SPACE}*", "", regex=True)
+    return bare.str.replace(r"^\(([0-9.,]+)\)$", r"-\1", regex=True)

@@ -1,0 +1,161 @@
+"""The rows that meet a condition such as `age >= 18 and region == "North"`."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pygrf_targeting.core import cells, dates
+from pygrf_targeting.core.arrays import Floats, Mask
+from pygrf_targeting.core.checks import did_you_mean
+from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.core.frames import column_of
+
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+# Stata's and R's spellings. As words, & and | also bind more loosely than comparisons, as they do there.
+_SPELLINGS = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "!": " not ", "~": " not ", "=": "=="}
+_TOKEN = re.compile(r"""("[^"]*"|'[^']*'|[<>!=]=)|`([^`]*)`|(&&?|\|\|?|[!~=])""")
+_GUIDE = (
+    "Compare columns with numbers or quoted text (==, !=, <, <=, >, >=, in [...]), test with missing(x), "
+    "and join with and, or, not. Put names that hold spaces in `backticks`."
+)
+
+
+def rows_where(frame: pd.DataFrame, condition: str) -> Mask:
+    """As in R and SQL, a comparison with a missing value is unknown, and such a row is left out."""
+    quoted: dict[str, str] = {}
+
+    def respell(token: re.Match[str]) -> str:
+        if token[2] is not None:
+            quoted[alias := f"_quoted_{len(quoted)}"] = token[2]
+            return alias
+        return token[1] or _SPELLINGS[token[3]]
+
+    try:
+        tree = ast.parse(_TOKEN.sub(respell, condition).strip(), mode="eval")
+    except SyntaxError as error:
+        raise InputError(f"`where` cannot be read: {condition!r}. {_GUIDE}") from error
+    rows: Mask = _Condition(frame, quoted).truth(tree.body).to_numpy(bool, na_value=False)
+    if not rows.any():
+        raise InputError(f"No row meets `where`: {condition!r}. Check its values against the file.")
+    return rows
+
+
+class _Condition:
+    """Evaluates the few forms that a condition may take. It never runs the condition as code."""
+
+    def __init__(self, frame: pd.DataFrame, quoted: dict[str, str]) -> None:
+        self._frame, self._quoted = frame, quoted
+
+    def truth(self, node: ast.expr) -> pd.Series:
+        match node:
+            case ast.BoolOp(op, values):
+                return reduce(
+                    operator.and_ if isinstance(op, ast.And) else operator.or_, map(self.truth, values)
+                )
+            case ast.UnaryOp(ast.Not(), operand):
+                return ~self.truth(operand)
+            case ast.Compare(left, ops, rights):
+                return reduce(operator.and_, map(self._compare, [left, *rights], ops, rights))
+            case ast.Call(ast.Name("missing"), [argument], []):
+                return self._known(self._column(argument).isna().to_numpy())
+        amounts = self._amounts(node)
+        return self._known(amounts != 0, amounts)
+
+    def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> pd.Series:
+        if (
+            isinstance(op, ast.In | ast.NotIn)
+            and isinstance(right, ast.List | ast.Tuple | ast.Set)
+            and right.elts
+        ):
+            among: pd.Series = reduce(
+                operator.or_, (self._compare(left, ast.Eq(), one) for one in right.elts)
+            )
+            return among if isinstance(op, ast.In) else ~among
+        if type(op) not in _OPERATORS:
+            raise self._unreadable(right)
+        compare = _OPERATORS[type(op)]
+        for side, other in ((left, right), (right, left)):
+            if _is_name(side) and isinstance(other, ast.Constant):
+                column = self._column(side)
+                if column.dtype.kind == "M" and not isinstance(other.value, str):
+                    raise InputError(
+                        f'`where` compares the dates in {column.name!r}: write one as "2024-01-31".'
+                    )
+                is_label = isinstance(other.value, str) or not cells.is_numeric(column)
+                if isinstance(op, ast.Eq | ast.NotEq) and is_label and column.dtype.kind != "M":
+                    equal = self._equals(column, other.value)
+                    return equal if isinstance(op, ast.Eq) else ~equal
+        sides = self._amounts(left), self._amounts(right)
+        # Stata keeps 0.1 in single precision, where it is a little more than 0.1.
+        if any(_is_single_precision(side) for side in sides):
+            sides = sides[0].astype(np.float32), sides[1].astype(np.float32)
+        return self._known(compare(*sides), *sides)
+
+    def _equals(self, column: pd.Series, wanted: object) -> pd.Series:
+        levels = cells.Levels.of(column)
+        if not (found := levels.matching(wanted)):
+            raise InputError(
+                f"`where` looks for {wanted!r} in {column.name!r}, which holds {cells.listed(levels.labels, 10)}."
+                + did_you_mean(wanted, levels.labels)
+            )
+        return self._known(np.isin(levels.positions, found)).mask(levels.positions < 0)
+
+    def _amounts(self, node: ast.expr) -> Floats:
+        match node:
+            case ast.Constant(int() | float() as value):
+                return np.array([value], np.float64)
+            case ast.Constant(str() as value) if dates.look_like_dates(pd.Series([value])).all():
+                return dates.days(dates.parse_dates(pd.Series([value]), "where"))
+            case ast.UnaryOp(ast.USub(), operand):
+                return -self._amounts(operand)
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                with np.errstate(all="ignore"):
+                    return np.asarray(_OPERATORS[type(op)](self._amounts(left), self._amounts(right)))
+        column = self._column(node)
+        return (
+            dates.days(column)
+            if column.dtype.kind == "M"
+            else cells.numbers(column, "In `where`, the column")
+        )
+
+    def _column(self, node: ast.expr) -> pd.Series:
+        if not _is_name(node):
+            raise self._unreadable(node)
+        name = ast.unparse(node)
+        return column_of(self._frame, self._quoted.get(name, name), "where")
+
+    def _known(self, truth: Mask, *operands: Floats) -> pd.Series:
+        unknown = np.broadcast_to(np.isnan(sum(operands, np.zeros(1))), len(self._frame))
+        return pd.Series(np.broadcast_to(truth, len(self._frame)), dtype="boolean").mask(unknown)
+
+    def _unreadable(self, node: ast.expr) -> InputError:
+        return InputError(f"`where` cannot use {ast.unparse(node)!r} there. {_GUIDE}")
+
+
+def _is_name(node: ast.expr) -> bool:
+    """R's names hold dots, which Python reads as attributes."""
+    return isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and _is_name(node.value))
+
+
+def _is_single_precision(values: Floats) -> bool:
+    """Whether values show, by their many digits, that they were stored in single precision."""
+    with np.errstate(over="ignore"):
+        fits = np.array_equal(values.astype(np.float32), values, equal_nan=True)
+    return fits and bool((np.nan_to_num(values) * 1024 % 1 != 0).any())
