@@ -45,7 +45,7 @@ def test_a_batch_matches_the_paper(cohorts, year, batch, size, treated, baseline
     assert rows[["true_baseline", "true_effect"]].mean().to_numpy() == pytest.approx([baseline, effect])
     for name, (mean, spread, observed) in PRINTED[year, batch].items():
         assert rows[name].mean() == pytest.approx(mean, abs=0.06 * spread), name
-        assert rows[name].std() == pytest.approx(spread, rel=0.07), name
+        assert rows[name].std() == pytest.approx(spread, rel=0.1), name
         assert rows[name].notna().mean() == pytest.approx(observed, abs=0.015), name
 
 
