@@ -47,6 +47,14 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({name: cells(name, column) for name, column in table.items()})
 
 
+def numeric_columns(table: pd.DataFrame) -> list[bool]:
+    return [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
+
+
+def csv_table(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False).encode()
+
+
 def latex_text(text: object) -> str:
     """Text that LaTeX prints as it is."""
     return str(text).translate(_LATEX_ESCAPES)

@@ -33,6 +33,11 @@ class Result:
         """A copy of the numbers, at full precision."""
         return self._table.copy()
 
+    @property
+    def excerpt(self) -> pd.DataFrame:
+        """A copy of the rows and columns that are printed."""
+        return self._shown().copy()
+
     def to_latex(self) -> str:
         """A LaTeX table that needs the `booktabs` package."""
         return formatting.latex_table(self.title, self._shown(), self.notes)

@@ -1,0 +1,141 @@
+"""A self-contained page, built from sections of paragraphs, tables and figures, and the files behind it."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from pygrf_targeting.core import formatting, plotting
+from pygrf_targeting.core.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PAGE = "report.html"
+_DOTS_PER_INCH = 300
+
+
+@dataclass(frozen=True)
+class Table:
+    """Saved as tables/NAME.csv and .tex. A `folded` table is shown only when the reader opens it."""
+
+    name: str
+    result: Result
+    folded: bool = False
+
+    @staticmethod
+    def file_names(name: str) -> list[str]:
+        return [f"tables/{name}.csv", f"tables/{name}.tex"]
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        contents = formatting.csv_table(self.result.table), self.result.to_latex().encode()
+        return dict(zip(self.file_names(self.name), contents, strict=True))
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        return formatting.as_text(self.result.excerpt)
+
+    @property
+    def is_numeric(self) -> list[bool]:
+        return formatting.numeric_columns(self.result.excerpt)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Saved as figures/NAME.pdf and .png. `draw` is given one Axes; `size` is in inches."""
+
+    name: str
+    title: str
+    draw: "Callable[[Axes], object]"
+    caption: str = ""
+    size: tuple[float, float] = plotting.SIZE
+
+    @staticmethod
+    def file_names(name: str) -> list[str]:
+        return [f"figures/{name}.png", f"figures/{name}.pdf"]
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        from matplotlib import figure, style
+
+        png, pdf = io.BytesIO(), io.BytesIO()
+        # The user's own matplotlib settings stay out. Journals refuse Type 3 fonts.
+        with style.context(["default", {"pdf.fonttype": 42}]):
+            canvas = figure.Figure(self.size, _DOTS_PER_INCH, layout="constrained")
+            self.draw(canvas.add_subplot())
+            canvas.draw_without_rendering()
+            canvas.set_layout_engine(None)  # laid out once, for both formats
+            canvas.savefig(png, format="png")
+            canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return dict(zip(self.file_names(self.name), (png.getvalue(), pdf.getvalue()), strict=True))
+
+    @property
+    def source(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.files[self.file_names(self.name)[0]]).decode()
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Definitions:
+    terms: dict[str, str]
+
+
+Block = str | Table | Figure | Code | Bullets | Definitions  # text is a paragraph
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+    @property
+    def anchor(self) -> str:
+        return re.sub(r"\W+", "-", self.title.lower()).strip("-")
+
+
+@dataclass(frozen=True)
+class Page:
+    """`headline` and `sentences` give the answer. `notices`, such as "Simulated data", stand above it."""
+
+    title: str
+    headline: str
+    sentences: Sequence[str]
+    sections: Sequence[Section]
+    notices: Sequence[str] = ()
+
+    def exhibits(self) -> Iterator[Table | Figure]:
+        blocks = (block for section in self.sections for block in section.blocks)
+        return (block for block in blocks if isinstance(block, Table | Figure))
+
+    def html(self) -> str:
+        import jinja2
+
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.filters["kind"] = lambda block: type(block).__name__
+        return environment.get_template("page.html").render(page=self)
+
+    def files(self) -> dict[str, bytes]:
+        """report.html with every table and figure, for `folder.write_folder`."""
+        files = {name: content for exhibit in self.exhibits() for name, content in exhibit.files.items()}
+        return {PAGE: self.html().encode()} | files
