@@ -110,7 +110,7 @@ class Runner:
             with cancelled_by(stop):
                 return task.run(sample, threads)
 
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(workers, "pygrf-block")
         try:
             yield lambda task: pool.submit(run, task)
         finally:

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,6 @@ class Sample:
             digest.update(array.tobytes())
         return digest.hexdigest()
 
-    def _arrays(self) -> dict[str, Floats]:
+    def _arrays(self) -> dict[str, Any]:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: array for name, array in arrays.items() if array is not None}

@@ -144,7 +144,7 @@ def _combine(
         outside = np.flatnonzero(~task.inside)
         outcome_sums[outside] += arrays["outcome_mean"]
         split_counts.append(arrays["splits"])
-        for fold in np.flatnonzero(~inside):
+        for fold in np.flatnonzero(~inside).tolist():
             for name, total in sums.items():
                 total[fold, outside] += arrays[name]
         if task.out_of_bag:

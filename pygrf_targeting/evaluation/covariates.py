@@ -81,8 +81,8 @@ def projection(repeats: Sequence[Evidence], columns: Mapping[str, Floats]) -> Re
     if len(independent) >= design.num_units or not independent.all():
         name = [*columns][min(int(np.argmin(independent)), len(columns)) - 1]
         raise InputError(
-            f"Cannot project on {name!r}: it is constant, or follows from the columns before it, or there are "
-            "more columns than clusters. Leave it out."
+            f"Cannot project on {name!r}: it is constant, or follows from the columns before it, or "
+            "there are more columns than clusters. Leave it out."
         )
     uncentre = np.eye(len(centres))
     uncentre[0, 1:] = -centres[1:]

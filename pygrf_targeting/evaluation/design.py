@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pygrf_targeting.core.arrays import Floats, Integers
+from pygrf_targeting.core.arrays import Floats, Integers, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Design:
         level = (1 - share) * means[0::2] + share * means[1::2]
         adjusted = (influence - means[cell]) * small_sample[cell] + level[cell // 2]
         terms = self.weights * np.where(cell >= 2, adjusted, influence)
-        return terms, np.bincount(cell // 2, self.weights * influence - terms)[1:]
+        return terms, np.bincount(cell // 2, self.weights * influence - terms)[1:].astype(np.float64)
 
     @cached_property
     def _cells(self) -> tuple[Integers, Floats, Floats, Floats]:
@@ -76,7 +76,7 @@ class Design:
         control, control_influence = self.arm_mean(values, 0, within)
         return treated - control, treated_influence - control_influence
 
-    def group_mean(self, values: Floats, within: Floats) -> tuple[float, Floats]:
+    def group_mean(self, values: Floats, within: Floats | Mask) -> tuple[float, Floats]:
         """The weighted mean in a subgroup, and its influence."""
         if not (total := self.weights @ within):
             return np.nan, np.full(len(values), np.nan)

@@ -77,7 +77,7 @@ class Targeting:
         reach = min(0.25, 0.5 * self.design.num_units**-0.2)
         low, high = np.maximum(_GRID - reach, 0), np.minimum(_GRID + reach, 1)
         totals = self.ranking.running_total(self.benefit, self.design.weights, np.concatenate([low, high]))
-        return (totals[len(_GRID) :] - totals[: len(_GRID)]) / (high - low)
+        return np.asarray((totals[len(_GRID) :] - totals[: len(_GRID)]) / (high - low))
 
     def gain(self, share: float) -> Estimate:
         """The gain per person, treated or not, from treating this share."""

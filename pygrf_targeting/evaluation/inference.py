@@ -68,7 +68,7 @@ def median_over_repeats(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     stacked = {name: np.array([table[name] for table in tables]) for name in median.select_dtypes(float)}
     spread = (stacked["estimate"] - np.median(stacked["estimate"], axis=0)) ** 2
     for name, values in stacked.items():
-        if name.startswith("std_error"):
+        if str(name).startswith("std_error"):
             median[name] = np.sqrt(np.median(values**2 + spread, axis=0))
         else:
             median[name] = np.median(values, axis=0)
@@ -124,7 +124,7 @@ class Family:
     def draws(self, df: float) -> Floats:
         """Draws (rows) of the estimates' t statistics (columns), were all their true values zero."""
         random = np.random.default_rng(0)
-        terms = np.array(self._terms or [[1.0]])
+        terms = np.array(self._terms or [np.ones(1)])
         variances, axes = np.linalg.eigh(terms @ terms.T)
         root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
         normal = random.standard_normal((_NUM_DRAWS, len(root))) @ root

@@ -73,7 +73,7 @@ def subgroups(repeats: Sequence[Evidence], groups: Mapping[tuple[str, str], Mask
 
 def moderator(repeats: Sequence[Evidence], name: str, groups: Mapping[str, Mask], rule: str) -> Subgroups:
     """The effects in two named groups, beside those in a rule's top and bottom groups of the same sizes."""
-    tables = []
+    tables: list[pd.DataFrame] = []
     for evidence in repeats:
         named = {group: _effect(evidence, members) for group, members in groups.items()}
         if not tables:  # the top group is matched in size to the named group that benefits more
@@ -96,7 +96,7 @@ def _effect(evidence: Evidence, members: Mask) -> Estimate:
         < MIN_UNITS_PER_ARM
     ):
         return Estimate(np.nan, np.nan * evidence.average_effect.totals)
-    value, influence = design.group_mean(evidence.score, members * 1.0)
+    value, influence = design.group_mean(evidence.score, members)
     # `totals` corrects for the number of units in all; a group has only its own.
     return Estimate(value, design.totals(influence) * np.sqrt((1 + 1 / df) / (1 + 1 / evidence.df)))
 

@@ -80,7 +80,7 @@ def verdict(repeats: Sequence[Evidence], rules: Sequence[str], outcome: str, is_
     else:
         headline = "The data do not show that targeting beats treating people at random."
         if table["p_value_adjusted"].min() < 0.05:
-            hint = table.loc[table["p_value_adjusted"].idxmin(), "rule"]
+            hint = table["rule"].iloc[table["p_value_adjusted"].argmin()]
             sentences.append(
                 f"There is a hint that {hint} does: it passes a one-sided 5% test, but no stricter one."
             )

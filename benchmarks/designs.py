@@ -1,0 +1,64 @@
+"""Simulated experiments whose true effects are known, for the benchmarks."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import pygrf_targeting as pt
+from pygrf_targeting.evaluation.ranking import Ranking
+
+HETEROGENEITY = ("no effect", "constant", "weak", "strong")
+
+
+def _covariates(random, num_rows, num_covariates):
+    """The first four are normal; the rest alternate between binary and normal."""
+    values = random.normal(size=(num_rows, num_covariates))
+    values[:, 4::2] = values[:, 4::2] > 0.3
+    return pd.DataFrame(values, columns=[f"x{j + 1}" for j in range(num_covariates)])
+
+
+def simple(heterogeneity, seed, num_rows=800, num_covariates=4):
+    """A 0/1 outcome, and a coin flip for each person."""
+    random = np.random.default_rng([seed, HETEROGENEITY.index(heterogeneity)])
+    data = _covariates(random, num_rows, num_covariates)
+    index = 1.5 * data.x1 - 0.5
+    if heterogeneity in ("no effect", "constant"):
+        baseline = 0.05 + 0.75 * expit(index)
+        effect = 0.15 * (heterogeneity == "constant")
+    else:
+        baseline = expit(index)
+        shift = 0.5 + 0.25 * data.x2 if heterogeneity == "weak" else 1.5 + 2.5 * np.tanh(2 * data.x2)
+        effect = expit(index + shift) - baseline
+    covariates = list(data)
+    data["true_effect"] = effect
+    data["w"] = random.integers(0, 2, num_rows)
+    data["y"] = (random.random(num_rows) < baseline + data.w * effect).astype(int)
+    return pt.Experiment(data, "y", "w", covariates, propensity=0.5)
+
+
+def stratified(heterogeneity, seed, num_strata=48):
+    """A continuous outcome. Clusters of 2 to 6 are randomised, 1 to 3 of the 4 in each stratum.
+
+    Strata with more treated clusters have higher outcomes, and the covariates partly reveal them.
+    """
+    random = np.random.default_rng([seed, 10 + HETEROGENEITY.index(heterogeneity)])
+    num_treated = random.integers(1, 4, num_strata)
+    arm = random.permuted(np.arange(4) < num_treated[:, None], axis=1).ravel()
+    cluster = np.repeat(np.arange(len(arm)), random.integers(2, 7, len(arm)))
+    stratum = cluster // 4
+    level = 0.5 * num_treated + random.normal(0, 0.5, num_strata)
+    data = _covariates(random, len(cluster), 4)
+    data["x3"] = level[stratum] + 0.2 * data.x3
+    covariates = list(data)
+    slope = {"no effect": 0, "constant": 0, "weak": 0.15, "strong": 1.2}[heterogeneity]
+    data["true_effect"] = 0.5 * (heterogeneity != "no effect") + slope * (data.x1 + data.x2)
+    noise = random.normal(0, 0.4, len(arm))[cluster] + random.normal(0, 0.9, len(cluster))
+    data = data.assign(w=arm[cluster].astype(int), cluster=cluster, stratum=stratum)
+    data["y"] = data.x1 + level[stratum] + data.w * data.true_effect + noise
+    return pt.Experiment(data, "y", "w", covariates, cluster="cluster", strata="stratum")
+
+
+def true_share_of_gain(experiment, priority, folds, share=0.5):
+    """The part of the true benefit of treating everyone that treating `share` of each fold reaches."""
+    effect = experiment.numbers("true_effect")
+    return Ranking.of(priority, np.ones(len(effect)), folds).selected(share) @ effect / effect.sum()

@@ -1,0 +1,140 @@
+"""Threads, caches and executors change how the work is done, and never a number."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pandas as pd
+import psutil
+import pytest
+import simulated
+
+import pygrf_targeting as pt
+from pygrf_targeting.crossfit.tasks import BlockTask
+
+EXPERIMENT = simulated.trial(simulated.trial_data(300), propensity=None)
+
+
+def run(experiment=EXPERIMENT, rules="cate", **options):
+    study = pt.analyze(experiment, rules, **{"num_trees": 36, "num_folds": 4, **options})
+    return study.predictions.assign(rho=study.diagnostics().table.rho[0])
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return run(num_threads=1)
+
+
+@pytest.fixture
+def grown(monkeypatch):
+    """The blocks that are really grown."""
+    tasks, original = [], BlockTask.run
+
+    def counted(task, *arguments):
+        tasks.append(task)
+        return original(task, *arguments)
+
+    monkeypatch.setattr(BlockTask, "run", counted)
+    return tasks
+
+
+def assert_same(found, expected):
+    pd.testing.assert_frame_equal(found, expected, check_exact=True)
+
+
+def test_any_number_of_threads_or_processes_gives_the_same_bits(expected):
+    assert_same(run(num_threads=2), expected)
+    with ThreadPoolExecutor(2) as threads:
+        assert_same(run(executor=threads, num_threads=3), expected)
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+        assert_same(run(executor=processes), expected)
+
+
+def test_a_dask_cluster_gives_the_same_bits_though_a_worker_is_killed(expected, tmp_path):
+    from distributed import Client, LocalCluster
+
+    killed = []
+
+    def kill_one_midway(pid):
+        deadline = time.monotonic() + 120
+        while len(list(tmp_path.glob("[!.]*.npz"))) < 3 and time.monotonic() < deadline:
+            time.sleep(0.005)
+        psutil.Process(pid).kill()
+        killed.append(len(list(tmp_path.glob("[!.]*.npz"))))
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        killer = threading.Thread(target=kill_one_midway, args=[min(client.run(os.getpid).values())])
+        killer.start()
+        found = run(executor=client, cache=tmp_path)
+        killer.join()
+    assert 3 <= killed[0] < 37
+    assert_same(found, expected)
+
+
+def test_a_cache_resumes_repairs_itself_and_serves_new_rules(expected, grown, tmp_path):
+    assert_same(run(cache=tmp_path), expected)
+    assert len(grown) == 36
+
+    blocks = sorted(tmp_path.glob("*.npz"), key=lambda path: path.stat().st_size)[1:]
+    blocks[0].unlink()
+    blocks[1].write_bytes(blocks[1].read_bytes()[:500])
+    damaged = bytearray(blocks[2].read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    blocks[2].write_bytes(damaged)
+    assert_same(run(cache=tmp_path), expected)
+    assert len(grown) == 39
+
+    assert_same(run(rules=["cate", "hybrid_logit"], cache=tmp_path).drop(columns="hybrid_logit"), expected)
+    assert len(grown) == 39
+
+
+def test_changed_data_or_options_never_hit_an_old_entry(grown, tmp_path):
+    data = simulated.trial_data(200)
+    options = {"cache": tmp_path, "scheme": "refit", "num_folds": 2}
+    run(simulated.trial(data), **options)
+    nudged = data.assign(x1=data.x1.mask(data.index == 1000, data.x1 + 1e-12))
+    changes = [
+        (simulated.trial(nudged), {}),
+        (simulated.trial(data, propensity=0.49), {}),
+        (simulated.trial(data), {"seed": 1}),
+        (simulated.trial(data), {"num_trees": 37}),
+        (simulated.trial(data), {"forest_options": {"min_node_size": 6}}),
+        (simulated.trial(data), {"folds": data.household % 2}),
+    ]
+    for count, (experiment, change) in enumerate(changes, start=2):
+        run(experiment, **options, **change)
+        assert len(grown) == 2 * count
+
+
+def test_two_runs_can_share_a_cache(expected, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        for found in pool.map(lambda _: run(cache=tmp_path, num_threads=1), range(2)):
+            assert_same(found, expected)
+    assert len(list(tmp_path.iterdir())) == 37
+
+
+def test_ctrl_c_stops_every_block_and_the_next_analysis_works(expected, grown):
+    def interrupt_once_started():
+        while not grown:
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt_once_started, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        run(simulated.trial(simulated.trial_data(20_000)), num_trees=500_000, num_threads=2)
+    assert_same(run(), expected)
+    assert sum(task.recipe.num_trees > 2 for task in grown) <= 2
+    for thread in threading.enumerate():
+        if thread.name.startswith("pygrf-block"):
+            thread.join(30)  # a block that went on would take many minutes
+            assert not thread.is_alive()
+
+
+def test_the_progress_bar_shows_the_time_left(capsys):
+    run(progress=True, scheme="refit")
+    assert "4/4" in (shown := capsys.readouterr().err)
+    assert " left]" in shown
