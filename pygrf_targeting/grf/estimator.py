@@ -41,7 +41,7 @@ class CausalForest(BaseEstimator):  # type: ignore[misc]
         num_threads: int | None = None,
         seed: int | None = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(
         self,

@@ -58,7 +58,7 @@ def survival_data(Y: Floats, D: Floats) -> None:
 
 
 def complete(X: Floats, names: Sequence[str]) -> None:
-    if gaps := [name for name, gap in zip(names, np.isnan(X).any(axis=0), strict=True) if gap]:
+    if gaps := [name for name, column in zip(names, X.T, strict=True) if np.isnan(column).any()]:
         raise InputError(f"Local linear forests allow no missing values, but {gaps} have some. Fill them in.")
 
 

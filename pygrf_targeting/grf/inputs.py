@@ -62,7 +62,7 @@ def finite(name: str, column: pd.Series) -> Floats:
     if (bad := ~np.isfinite(values)).any():
         raise InputError(
             f"`{name}` is missing or infinite in {bad.sum()} of {len(bad)} rows, first in row "
-            f"{column.index[bad.argmax()]}. Drop those rows or correct them."
+            f"{column.index[int(bad.argmax())]}. Drop those rows or correct them."
         )
     return values
 

@@ -76,4 +76,4 @@ class Labels:
                 found.append(whole_number(name, part, 0, len(names) - 1))
         if not found or len(set(found)) < len(found):
             raise InputError(f"`{name}` must name at least one covariate, and none twice.")
-        return np.array(found) + 1
+        return np.array([column + 1 for column in found])

@@ -98,9 +98,8 @@ def predict(
         return {python_name(name): values for name, values in parts.items()}
 
     columns = None if own_times is not None else prediction_labels(forest, options)
-    pieces = map(predict_rows, [slice(None)] if X is None else chunks(forest, len(X)))
-    first, *rest = pieces
-    parts = {name: np.concatenate([piece[name] for piece in (first, *rest)]) for name in first}
+    pieces = [predict_rows(rows) for rows in ([slice(None)] if X is None else chunks(forest, len(X)))]
+    parts = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     _check_answers(forest, parts, out_of_bag=X is None)
     if columns is None:
         return pd.DataFrame({name: values.ravel() for name, values in parts.items()}, index)
@@ -121,12 +120,9 @@ def prediction_labels(forest: "Forest", options: dict[str, Any]) -> pd.Index | N
         case "multi_regression_forest" | "probability_forest":
             return pd.Index(forest.outcome_names)
         case "quantile_forest":
-            return pd.Index(
-                options["quantiles"] if "quantiles" in options else forest.field("quantiles.orig")
-            )
+            return pd.Index(options.get("quantiles", forest.field("quantiles.orig")), dtype=float)
         case "survival_forest":
-            chosen = "failure_times" in options
-            return pd.Index(options["failure_times"] if chosen else forest.field("failure.times"))
+            return pd.Index(options.get("failure_times", forest.field("failure.times")), dtype=float)
         case "multi_arm_causal_forest" | "lm_forest":
             effects = effect_names(forest)
             if len(forest.outcome_names) == 1:

@@ -94,8 +94,9 @@ def rank_average_treatment_effect(
     own = sample.predictions().ravel()
     if any(np.array_equal(own, column) for column in ranks.T):
         warn(
-            "`priorities` are this forest's own out-of-bag predictions, for which the standard errors do not "
-            "hold. Learn priorities on some rows and evaluate them with a forest grown on the others.",
+            "`priorities` are this forest's own out-of-bag predictions, so the interval is not valid; only a "
+            "one-sided test for a positive RATE is a fair guide. Learn priorities on some rows and evaluate "
+            "them with a forest grown on the others.",
             DesignWarning,
         )
     found = forest.handle.worker.call(
@@ -141,7 +142,8 @@ def rank_average_treatment_effect_fit(
 
 
 def _options(target: str, q: object, R: int, seed: int | None) -> dict[str, Any]:
-    options = checked(q=q, R=R, seed=seed) | {"target": one_of("target", target, ["AUTOC", "QINI"])}
+    options = checked(q=q, R=R, seed=seed)
+    options["target"] = one_of("target", target, ["AUTOC", "QINI"])
     if options["q"][0] <= 0 or abs(options["q"][-1] - 1) > 1e-12:
         raise InputError("`q` must be shares above 0 that end at 1.")
     options["q"] = np.append(options["q"][:-1], 1)  # as from np.arange, the last may miss 1 by rounding

@@ -18,7 +18,8 @@ from typing import IO, Any, cast
 
 from pygrf_targeting.core.errors import RError, RuntimeUnavailableError, RWarning, WorkerDiedError, warn
 from pygrf_targeting.runtime import values, worker
-from pygrf_targeting.runtime.environment import GRF_VERSION, Environment
+from pygrf_targeting.runtime.environment import Environment
+from pygrf_targeting.runtime.installer import GRF_VERSION, awkward_character
 
 _START = """
 function() {
@@ -69,7 +70,8 @@ class Worker:
         self._python_spelling = {"TRUE": "True", "FALSE": "False", "NULL": "None"}
         self._sending = threading.Lock()
         self._disowned = False
-        self._scratch = Path(tempfile.mkdtemp(prefix="pygrf-"))
+        instead = "/tmp" if awkward_character(tempfile.gettempdir()) else None
+        self._scratch = Path(tempfile.mkdtemp(prefix="pygrf-", dir=instead))
         self._process = self._launch(environment)
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)

@@ -9,8 +9,6 @@ from pathlib import Path
 from pygrf_targeting.core.checks import one_of
 from pygrf_targeting.runtime.installer import GRF_VERSION, ensure_installed
 
-__all__ = ["GRF_VERSION", "Environment", "locate"]
-
 # rpy2 copies its variables from an `Rscript` that would otherwise read the user's start-up files.
 _CLEAN_START = {"R_ENVIRON_USER": os.devnull, "R_PROFILE_USER": os.devnull, "LANGUAGE": "en"}
 

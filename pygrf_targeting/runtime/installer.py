@@ -38,10 +38,9 @@ def ensure_installed() -> Path:
     prefix = home() / f"runtime-{hashlib.sha256(repr(PACKAGES).encode()).hexdigest()[:8]}"
     if _is_complete(prefix):
         return prefix
-    # R's start-up scripts hold the path unquoted.
-    if os.name == "posix" and (awkward := re.search(r"[^\w/.+@=,~-]", str(prefix))):
+    if awkward := awkward_character(prefix):
         raise RuntimeUnavailableError(
-            f"R cannot run from {str(prefix.parent)!r}, because the path contains {awkward[0]!r}. "
+            f"R cannot run from {str(prefix.parent)!r}, because the path contains {awkward!r}. "
             "Set PYGRF_TARGETING_HOME to a folder whose path has no spaces or special characters."
         )
     if (error := _failure_of(lambda: _install(prefix))) is not None:
@@ -54,6 +53,12 @@ def ensure_installed() -> Path:
             "another folder."
         ) from error
     return prefix
+
+
+def awkward_character(path: PathLike) -> str | None:
+    """A character of `path` that would break R's start-up scripts, which leave paths unquoted."""
+    found = re.search(r"[^\w/.+@=,~-]", str(path))
+    return found[0] if found and os.name == "posix" else None
 
 
 def download(folder: PathLike) -> Path:
