@@ -110,8 +110,7 @@ def summarise(draws):
     )
     count, setting = draws.seed.nunique(), ["design", "heterogeneity"]
     noise = 100 * np.sqrt(0.05 * 0.95 / count)
-    print(f"{count} draws a design; a rate near 5% or 95% has a simulation error of {noise:.1f} points.
-")
+    print(f"{count} draws a design; a rate near 5% or 95% has a simulation error of {noise:.1f} points.\n")
     tests = draws[draws.statistic.isin(TESTS)]
     is_null = tests.heterogeneity.isin(["no effect", "constant"])
     print(
