@@ -60,6 +60,7 @@ def finish(
         study,
         args.out,
         command=args.command_line,
+        data_file=getattr(args, "file", None),
         subgroups=subgroups,
         warnings=args.warnings,
         further_files=further_files,

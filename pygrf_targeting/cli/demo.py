@@ -8,6 +8,7 @@ from pygrf_targeting.cli import options
 from pygrf_targeting.cli.analyze import finish
 from pygrf_targeting.cli.console import show
 from pygrf_targeting.data import Experiment, load_dataset
+from pygrf_targeting.data.simulation import EARLY_COVARIATES, fafsa_stand_in
 from pygrf_targeting.reporting.output import check_output
 
 _FOLDER = "pygrf-targeting-demo"
@@ -22,7 +23,7 @@ def add_parser(commands: options.Commands) -> None:
     parser.add_argument(
         "--data",
         choices=list(_EXPERIMENTS),
-        default="schoolrct",
+        default="simulated",
         help="a simulated stand-in for the paper's experiment (default), or a real one that comes with grf",
     )
     parser.add_argument("--out", metavar="DIR", help=f"the output folder (default: a new ./{_FOLDER})")
@@ -40,6 +41,10 @@ def run(args: argparse.Namespace) -> None:
     finish(args, options.study(args, experiment))
 
 
+def _simulated() -> Experiment:
+    return Experiment(fafsa_stand_in(), "filed", "nudged", EARLY_COVARIATES, propensity=0.5)
+
+
 def _schoolrct() -> Experiment:
     data = load_dataset("schoolrct")
     roles = ("treatment", "school")
@@ -47,4 +52,4 @@ def _schoolrct() -> Experiment:
     return Experiment(data, "outcome.test.score", "treatment", covariates, propensity=0.5, cluster="school")
 
 
-_EXPERIMENTS = {"schoolrct": _schoolrct}
+_EXPERIMENTS = {"simulated": _simulated, "schoolrct": _schoolrct}

@@ -2,14 +2,14 @@
 
 import html
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from pygrf_targeting.core import formatting
+from pygrf_targeting.core.plotting import axes_or_new
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+__all__ = ["Result", "axes_or_new"]
 
 _MAX_PRINTED_ROWS = 60
 
@@ -54,12 +54,3 @@ class Result:
         body = formatting.as_text(self._shown()).to_html(index=False, border=0, max_rows=_MAX_PRINTED_ROWS)
         notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self.notes)
         return f"<p><strong>{html.escape(self.title)}</strong></p>{body}{notes}"
-
-
-def axes_or_new(ax: "Axes | None") -> "Axes":
-    """The caller's axes, or those of a new figure."""
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(7, 4.4), layout="constrained")[1]

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -32,14 +31,16 @@ class Table:
     def file_names(name: str) -> list[str]:
         return [f"tables/{name}.csv", f"tables/{name}.tex"]
 
-    @property
-    def files(self) -> dict[str, bytes]:
-        contents = formatting.csv_table(self.result.table), self.result.to_latex().encode()
+    def render(self, stamp: str) -> dict[str, bytes]:
+        result = self.result
+        notes = [stamp, *result.notes] if stamp else result.notes
+        latex = formatting.latex_table(result.title, result.excerpt, notes)
+        contents = formatting.csv_table(result.table), latex.encode()
         return dict(zip(self.file_names(self.name), contents, strict=True))
 
     @property
     def cells(self) -> pd.DataFrame:
-        return formatting.as_text(self.result.excerpt)
+        return formatting.for_print(self.result.excerpt)
 
     @property
     def is_numeric(self) -> list[bool]:
@@ -60,24 +61,24 @@ class Figure:
     def file_names(name: str) -> list[str]:
         return [f"figures/{name}.png", f"figures/{name}.pdf"]
 
-    @cached_property
-    def files(self) -> dict[str, bytes]:
+    def render(self, stamp: str) -> dict[str, bytes]:
         from matplotlib import figure, style
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
 
         png, pdf = io.BytesIO(), io.BytesIO()
         # The user's own matplotlib settings stay out. Journals refuse Type 3 fonts.
         with style.context(["default", {"pdf.fonttype": 42}]):
-            canvas = figure.Figure(self.size, _DOTS_PER_INCH, layout="constrained")
-            self.draw(canvas.add_subplot())
-            canvas.draw_without_rendering()
-            canvas.set_layout_engine(None)  # laid out once, for both formats
-            canvas.savefig(png, format="png")
-            canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+            sheet = figure.Figure(self.size, _DOTS_PER_INCH, layout="constrained")
+            FigureCanvasAgg(sheet)
+            self.draw(sheet.add_subplot())
+            if stamp:
+                sheet.supxlabel(plotting.plain(stamp), x=0.995, ha="right", fontsize=8, color=plotting.GREY)
+            if layout := sheet.get_layout_engine():  # once, for both formats
+                layout.execute(sheet)
+            sheet.set_layout_engine(None)
+            sheet.savefig(png, format="png")
+            sheet.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         return dict(zip(self.file_names(self.name), (png.getvalue(), pdf.getvalue()), strict=True))
-
-    @property
-    def source(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.files[self.file_names(self.name)[0]]).decode()
 
 
 @dataclass(frozen=True)
@@ -110,21 +111,32 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """`headline` and `sentences` give the answer. `notices`, such as "Simulated data", stand above it."""
+    """`headline` and `sentences` give the answer, and `notices` stand above it.
+
+    `stamp`, such as "Simulated data.", goes on every figure and LaTeX table, since those travel alone.
+    """
 
     title: str
     headline: str
     sentences: Sequence[str]
     sections: Sequence[Section]
     notices: Sequence[str] = ()
+    stamp: str = ""
 
     def exhibits(self) -> Iterator[Table | Figure]:
         blocks = (block for section in self.sections for block in section.blocks)
         return (block for block in blocks if isinstance(block, Table | Figure))
 
-    def html(self) -> str:
+    def files(self) -> dict[str, bytes]:
+        """report.html with every table and figure, for `folder.write_folder`."""
         import jinja2
 
+        def image(figure: Figure) -> str:
+            return (
+                "data:image/png;base64," + base64.b64encode(files[figure.file_names(figure.name)[0]]).decode()
+            )
+
+        files = {name: data for block in self.exhibits() for name, data in block.render(self.stamp).items()}
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__),
             autoescape=True,
@@ -132,10 +144,5 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters["kind"] = lambda block: type(block).__name__
-        return environment.get_template("page.html").render(page=self)
-
-    def files(self) -> dict[str, bytes]:
-        """report.html with every table and figure, for `folder.write_folder`."""
-        files = {name: content for exhibit in self.exhibits() for name, content in exhibit.files.items()}
-        return {PAGE: self.html().encode()} | files
+        environment.filters.update(image=image, kind=lambda block: type(block).__name__)
+        return {PAGE: environment.get_template("page.html").render(page=self).encode()} | files
