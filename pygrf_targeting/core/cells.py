@@ -16,11 +16,13 @@ from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import value_labels
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+# How Excel saves a long ID, without its last digits.
+ROUNDED_ID = r"[0-9](?:\.[0-9]+)?E\+(?:1[1-9]|[2-9][0-9])"
 RECODE = "Recode these, or, if they mean missing, name them in `missing_codes` when reading the file."
 _NUMBER = re.compile(rf"{NUMBER}|[+-]?inf(?:inity)?", re.IGNORECASE)
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
 # "None" is not here: it is a common name for a control arm or a level of schooling.
-_BLANK = r"|\.[a-z]?|na|n/a|n\.a\.|nan|null|<na>|#n/a|#null!|#div/0!|#value!|#num!|#ref!"
+_BLANK = r"(?:|\.[a-z]?|na|n/a|n\.a\.|nan|null|<na>|#n/a|#null!|#div/0!|#value!|#num!|#ref!)"
 
 
 def text(value: object) -> str:

@@ -15,7 +15,7 @@ from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.cells import Levels, listed
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
-from pygrf_targeting.core.frames import value_labels
+from pygrf_targeting.core.frames import spelling_among, value_labels
 
 MAX_LEVELS = 2000
 _MANY_LEVELS = 100
@@ -215,17 +215,21 @@ class Encoding:
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         """The design matrix of `frame`, whose columns are found by name."""
-        found, needed = list(map(str, frame.columns)), {column.name for column in self.columns}
+        found = list(map(str, frame.columns.tolist()))
         position = {name: at for at, name in enumerate(found)}
-        if missing := [column.name for column in self.columns if column.name not in position]:
-            hint = did_you_mean(missing[0], set(found) - needed)
+        spare = position.keys() - {column.name for column in self.columns}
+        sources = [c.name if c.name in position else spelling_among(c.name, spare) for c in self.columns]
+        if missing := [name for name in sources if name not in position]:
+            hint = did_you_mean(missing[0], spare)
             raise InputError(f"The data lack the covariates {missing}. Add or rename those columns.{hint}")
+        needed = set(sources)
+        _refuse_repeats(sources)
         _refuse_repeats([name for name in found if name in needed])
         matrix = np.empty((len(frame), len(self.names)), order="F")
         start = 0
-        for column in self.columns:
+        for column, source in zip(self.columns, sources, strict=True):
             stop = start + len(column.names)
-            matrix[:, start:stop] = column.encode(frame.iloc[:, position[column.name]])
+            matrix[:, start:stop] = column.encode(frame.iloc[:, position[source]])
             start = stop
         return matrix
 

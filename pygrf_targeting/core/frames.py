@@ -1,6 +1,7 @@
 """Whatever table a user brings as a DataFrame, and the labels that travel with it."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -61,15 +62,30 @@ def _from_arrow(data: Any) -> object:
     return frame
 
 
+def spelling_among(name: str, names: Collection[str]) -> str:
+    """`name` as `names` spell it, if only letter case or separators differ and the match is clear."""
+
+    def loose(text: str) -> str:
+        return re.sub(r"[\s_.]+", "_", text.strip().casefold())
+
+    if name in names:
+        return name
+    alike = {other for other in names if loose(other) == loose(name)}
+    return alike.pop() if len(alike) == 1 else name
+
+
 def column_of(frame: pd.DataFrame, name: str, argument: str) -> pd.Series:
-    """The one column called `name`, which the user gave as `argument`."""
-    positions = [position for position, found in enumerate(frame.columns) if str(found) == name]
-    if len(positions) == 1:
-        return frame.iloc[:, positions[0]]
-    if positions:
-        raise InputError(f"The data have {len(positions)} columns called {name!r}. Rename or drop the spare.")
-    listed = ", ".join(map(str, frame.columns[:20])) + (", ..." if frame.shape[1] > 20 else "")
-    hint = did_you_mean(name, frame.columns) or f" The columns are: {listed}."
+    """The one column that the user means by `name`, given as `argument`."""
+    names = list(map(str, frame.columns.tolist()))
+    found = spelling_among(str(name), names)
+    if names.count(found) == 1:
+        return frame.iloc[:, names.index(found)]
+    if found in names:
+        raise InputError(f"The data have several columns called {found!r}. Rename or drop the spare.")
+    hint = (
+        did_you_mean(name, names)
+        or f" The columns are: {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
+    )
     raise InputError(f"`{argument}` names the column {name!r}, which the data lack.{hint}")
 
 

@@ -1,6 +1,5 @@
 """Which arms count as treated, and which as control."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ from pygrf_targeting.core.cells import Levels, listed, meaning
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.data.limits import MAX_ARMS
+from pygrf_targeting.data.roles import several
 
 _CONTROL_WORDS = {
     *("control", "controls", "control group", "control arm", "ctrl", "comparison", "comparison group"),
@@ -77,7 +77,7 @@ def _check_number_of_arms(name: str, levels: Levels) -> None:
 def _find(name: str, levels: Levels, argument: str, wanted: object) -> list[int]:
     if wanted is None:
         return []
-    labels = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    labels = several(wanted)
     if not labels:
         raise InputError(f"`{argument}` is empty. Name one or more of {listed(levels.labels, 10)}.")
     arms = set()

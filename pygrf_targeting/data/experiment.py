@@ -98,22 +98,22 @@ class Experiment:
         one_arm_strata: str = "error",
     ) -> None:
         frame = as_frame(data, "data")
+        limits.check_rows(len(frame))
         declared = {
-            "outcome": roles.one_name("outcome", outcome),
-            "treatment": roles.one_name("treatment", treatment),
-            "covariates": roles.names("covariates", covariates),
-            "controls": roles.names("controls", controls),
-            "strata": roles.names("strata", strata),
-            "cluster": None if cluster is None else roles.one_name("cluster", cluster),
-            "weights": None if weights is None else roles.one_name("weights", weights),
+            "outcome": roles.name_in(frame, "outcome", outcome),
+            "treatment": roles.name_in(frame, "treatment", treatment),
+            "covariates": roles.names_in(frame, "covariates", covariates),
+            "controls": roles.names_in(frame, "controls", controls),
+            "strata": roles.names_in(frame, "strata", strata),
+            "cluster": None if cluster is None else roles.name_in(frame, "cluster", cluster),
+            "weights": None if weights is None else roles.name_in(frame, "weights", weights),
             "propensity": propensities.declared(propensity, frame),
             "higher_is_better": _flag(higher_is_better),
         }
         choices = {"treated": treated, "control": control, "one_arm_strata": one_arm_strata}
         checks.one_of("one_arm_strata", one_arm_strata, ("error", "drop", "pool"))
-        limits.check_rows(len(frame))
         self._set(**declared, _arguments=declared | choices, _input=frame.copy(deep=not _COPIES_ON_WRITE))
-        self._check_roles()
+        roles.check_distinct(self.roles)
         with catch_warnings(record=True, action="always") as caught:
             self._select_rows(Arms.choose(self._column(self.treatment), treated, control), one_arm_strata)
             design.check_sample(self)
@@ -151,9 +151,10 @@ class Experiment:
 
     def numbers(self, column: str) -> Floats:
         """A column of `data` as floats, with NaN where it is missing."""
-        if column == self.outcome:
-            return self.y.copy()
-        return roles.finite_numbers(column_of(self.data, column, "column"), "The column").copy()
+        found = column_of(self.data, column, "column")
+        return (
+            self.y if str(found.name) == self.outcome else roles.finite_numbers(found, "The column")
+        ).copy()
 
     def sample_flow(self) -> Result:
         """The rows dropped, by reason and arm, and the rows analysed."""
@@ -178,12 +179,6 @@ class Experiment:
 
     def _column(self, name: str) -> pd.Series:
         return column_of(self._input, name, "data")
-
-    def _check_roles(self) -> None:
-        for role, names in self.roles.items():
-            for name in names:
-                column_of(self._input, name, role)
-        roles.check_distinct(self.roles)
 
     def _select_rows(self, arms: Arms, one_arm_strata: str) -> None:
         sample, w = Sample(arms), arms.w

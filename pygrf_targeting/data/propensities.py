@@ -9,6 +9,7 @@ import pandas as pd
 from pygrf_targeting.core import cells, checks
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
+from pygrf_targeting.data import roles
 from pygrf_targeting.data.evidence import BEYOND_CHANCE
 
 if TYPE_CHECKING:
@@ -25,8 +26,10 @@ def declared(value: object, frame: pd.DataFrame) -> float | str | None:
     if value is None:
         return None
     if isinstance(value, str):
+        if value.casefold() == "constant":
+            return "constant"
         if value in frame.columns or np.isnan(cells.number(value)):
-            return value
+            return roles.name_in(frame, "propensity", value)
         value = cells.number(value)
     if isinstance(value, Iterable):
         raise InputError("`propensity` takes a column's name, not its values. Add them to the data first.")

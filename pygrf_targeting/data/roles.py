@@ -1,6 +1,8 @@
 """The columns of an experiment, checked against their roles and turned into arrays."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -8,23 +10,36 @@ import pandas as pd
 from pygrf_targeting.core import cells
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
-from pygrf_targeting.core.frames import value_labels
+from pygrf_targeting.core.frames import column_of, value_labels
 
 
 def one_name(argument: str, value: object) -> str:
-    if isinstance(value, str | int) and not isinstance(value, bool):
-        return str(value)
-    raise InputError(f"`{argument}` must be the name of one column, not a {type(value).__name__}.")
+    if not isinstance(value, str | Integral) or isinstance(value, bool):
+        raise InputError(f"`{argument}` must name a column of the data, not be a {type(value).__name__}.")
+    return str(value)
 
 
 def names(argument: str, value: object) -> tuple[str, ...]:
     """No name, one or several, without repeats."""
+    return tuple(dict.fromkeys(one_name(argument, name) for name in several(value)))
+
+
+def name_in(frame: pd.DataFrame, argument: str, value: object) -> str:
+    """The name, as `frame` spells it, of the column that `value` names."""
+    return str(column_of(frame, one_name(argument, value), argument).name)
+
+
+def names_in(frame: pd.DataFrame, argument: str, value: object) -> tuple[str, ...]:
+    return names(argument, [name_in(frame, argument, name) for name in several(value)])
+
+
+def several(value: object) -> list[object]:
+    """An argument that may be None, one value or many, as a list."""
     if value is None:
-        return ()
+        return []
     if isinstance(value, set | frozenset):
-        value = sorted(value, key=str)  # a set's order changes from run to run, and the forests with it
-    several = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return tuple(dict.fromkeys(one_name(argument, name) for name in several))
+        return sorted(value, key=str)  # a set's order changes from run to run, and the forests with it
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def check_distinct(roles: Mapping[str, Sequence[str]]) -> None:
@@ -81,14 +96,18 @@ def weight_values(column: pd.Series) -> Floats:
 
 def group_levels(column: pd.Series) -> cells.Levels:
     """The clusters or strata that a column of IDs defines."""
+    levels = cells.Levels.of(column)
     if column.dtype.kind == "f":
-        exact_up_to = 2.0**24 if str(column.dtype).lower().startswith("float32") else 2.0**53
-        if (column.abs() > exact_up_to).any():
-            raise InputError(
-                f"The IDs in {column.name!r} are too long for the floating-point type that holds them, so "
-                "different IDs may have been rounded to one. Export them from their source as text."
-            )
-    return cells.Levels.of(column)
+        is_single = str(column.dtype).lower().startswith("float32")
+        rounded = bool((column.abs() > (2.0**24 if is_single else 2.0**53)).any())
+    else:
+        rounded = any(re.fullmatch(cells.ROUNDED_ID, value) for value in levels.values if "E+" in value)
+    if rounded:
+        raise InputError(
+            f"The IDs in {column.name!r}, such as {levels.values[-1]}, were stored as rounded numbers, so "
+            "different IDs may have become one. Export them from their source again, as text."
+        )
+    return levels
 
 
 def crossed(positions: Sequence[Integers]) -> Integers:

@@ -204,7 +204,7 @@ def test_a_column_with_nothing_in_it(training, cohort):
         (["female", "male"], [1, 2], "Code it as it was"),
         (pd.DataFrame([[1, 2]], columns=[1, "1"]), None, "More than one covariate is called '1'"),
         ([1], pd.DataFrame([[1, 2]], columns=["x", "x"]), "More than one covariate is called 'x'"),
-        ([1], pd.DataFrame({"X": [1]}), "lack the covariates.*Did you mean 'X'"),
+        ([1], pd.DataFrame({"xx": [1]}), "lack the covariates.*Did you mean 'xx'"),
     ],
 )
 def test_what_cannot_be_encoded_is_refused_by_name(training, cohort, message):
@@ -217,3 +217,9 @@ def test_an_encoding_survives_json_and_finds_columns_by_name():
     stored = json.loads(json.dumps(dataclasses.asdict(Encoding.learn(training))))
     restored = Encoding(tuple(EncodedColumn(**column) for column in stored["columns"]))
     assert restored.encode(pd.DataFrame({"other": ["?"], "age": [7], "x": [2]})).tolist() == [[0, 1, 0, 7]]
+
+
+def test_names_match_in_other_letter_case_unless_that_is_another_covariate():
+    assert encoded(pd.DataFrame({"first_gen": [1]}), pd.DataFrame({"First Gen": [7]})).item() == 7
+    with pytest.raises(InputError, match=r"lack the covariates \['t'\]"):
+        encoded(pd.DataFrame({"t": [1], "T": [2]}), pd.DataFrame({"T": [2]}))

@@ -1,18 +1,62 @@
 """Each column in the dtype that suits it, with missing values missing and IDs intact."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core import cells, dates
-from pygrf_targeting.core.arrays import Mask
+from pygrf_targeting.core.arrays import Integers, Mask
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.data.reading.numerals import Numerals
+from pygrf_targeting.data.reading.numerals import Numerals, plain_numbers
 
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id([^a-z]|$)|(key|code|no|nr)$)|(?<![ab])id$|identifier)|[a-z]I[dD]$")
+
+
+def typed_columns(
+    raw: Sequence[pd.Series],
+    missing_codes: Mapping[str, Sequence[object]],
+    verbatim: Collection[str],
+    delimiter: str | None,
+    decimal: str | None,
+    day_first: bool | None,
+) -> list[pd.Series]:
+    """The columns of a text file, or without a `delimiter` of a workbook, from their cells' text."""
+    done: dict[int, pd.Series] = {}
+    pending: dict[int, tuple[TextColumn, Numerals]] = {}
+    proven: set[str] = set()  # the decimal marks that columns show beyond doubt
+    for at, column in enumerate(raw):
+        name = str(column.name)
+        if name in verbatim:
+            done[at] = TextColumn.of(column, (), verbatim=True).as_text()
+        elif not _ID_NAME.search(name) and (plain := plain_numbers(column)):
+            done[at], marks = plain
+            proven |= marks
+        else:
+            text = TextColumn.of(column, missing_codes[name])
+            pending[at] = text, Numerals(name, text.texts, points_are_decimal=delimiter is None)
+            proven |= pending[at][1].marks
+    # A workbook's own numbers were written out with a point, which says nothing of those typed as text.
+    if decimal is None and len(proven) == 1 and delimiter is not None:
+        (decimal,) = proven
+    for at, (text, numerals) in pending.items():
+        done[at] = text.typed(numerals, decimal, "," if delimiter == ";" else ".", day_first)
+    return [done[at] for at in range(len(raw))]
+
+
+def cleaned(column: pd.Series, verbatim: bool) -> pd.Series:
+    """A column of a file that has types of its own."""
+    if verbatim:
+        column = column.astype(object).map(_written, na_action="ignore")
+    if pd.api.types.infer_dtype(column) == "string":
+        return TextColumn.of(column, (), verbatim).as_text()
+    return _natural_dtype(column)
+
+
+def _written(cell: object) -> str:
+    return cell if isinstance(cell, str) else cells.text(cell)
 
 
 @dataclass(frozen=True)
@@ -20,7 +64,7 @@ class TextColumn:
     """A column of text, held as its distinct values so that each is looked at once."""
 
     name: str
-    positions: np.ndarray  # into the index of `texts`, which lacks the missing values
+    positions: Integers  # each row's place in `texts`; -1 where it is missing
     texts: pd.Series
 
     @classmethod
@@ -28,16 +72,18 @@ class TextColumn:
         positions, distinct = pd.factorize(column)
         texts = pd.Series(distinct, dtype="string[pyarrow]").str.strip()
         if verbatim:
-            return cls(str(column.name), positions, texts[texts != ""])
-        # What is left of quotes that follow a space, and of ="007", by which exports protect zeros from Excel.
-        texts = texts.str.replace(r'^=?"([^"]*)"$', r"\1", regex=True).str.strip()
-        spelt = texts.str.lower().isin([cells.text(code).lower() for code in missing_codes])
-        return cls(str(column.name), positions, texts[~(cells.is_blank(texts) | spelt)])
+            known = (texts != "").to_numpy(bool)
+        else:
+            # Quotes that follow a space, and ="007", by which exports protect zeros from Excel.
+            texts = texts.str.replace(r'^=?"([^"]*)"$', r"\1", regex=True).str.strip()
+            is_code = texts.str.lower().isin([cells.text(code).lower() for code in missing_codes])
+            known = ~(cells.is_blank(texts) | is_code.to_numpy(bool))
+        places = np.append(np.where(known, known.cumsum() - 1, -1), -1)
+        return cls(str(column.name), places[positions], texts[known].reset_index(drop=True))
 
     def spread(self, values: pd.Series) -> pd.Series:
         """A value for each distinct text as a value for each row."""
-        rows = values.array.take(self.texts.index.get_indexer(pd.Index(self.positions)), allow_fill=True)
-        return pd.Series(rows, name=self.name)
+        return pd.Series(values.array.take(self.positions, allow_fill=True), name=self.name)
 
     def as_text(self, texts: pd.Series | None = None) -> pd.Series:
         # "str" is pandas' own choice for text; before version 3 that is `object`.
@@ -51,11 +97,13 @@ class TextColumn:
             return self._as_dates(day_first)
         plain = numerals.plain(decimal, usual)
         numbers = _exact_numbers(plain)
-        if numbers is None or (_ID_NAME.search(self.name) and _alters(plain, numbers)):
+        is_id = bool(_ID_NAME.search(self.name))
+        if numbers is None or (
+            is_id and numbers.dtype.kind == "f"
+        ):  # 7.10 and 12E3 must come back as they are
             return self.as_text(plain)
-        if numbers.dtype.kind == "i" and numbers.abs().max() > 2**53:
-            numbers = numbers.astype("Int64")  # a gap would turn plain integers into floats, and round them
-        return self.spread(numbers)
+        has_gaps = self.positions.min() < 0
+        return self.spread(_gap_proof(numbers.rename(self.name)) if has_gaps else numbers)
 
     def _as_dates(self, day_first: bool | None) -> pd.Series:
         try:
@@ -74,34 +122,36 @@ def _exact_numbers(plain: pd.Series) -> pd.Series | None:
     whole = plain.str.replace(r"^(-?[0-9]+)\.0*$", r"\1", regex=True)
     if whole.str.fullmatch("-?[0-9]+").all():
         return whole.astype("int64[pyarrow]").astype(np.int64) if whole.str.len().max() <= 18 else None
+    if whole.str.fullmatch(f"(?:-?[0-9]+|{cells.ROUNDED_ID})").all():
+        return None  # as text, they can still be told for what they are if used as IDs
     numbers = plain.astype("float64[pyarrow]").astype(np.float64)
     # Household 1's members 1.1 and 1.10 are two people.
     return numbers if numbers.nunique() == whole.replace("-0", "0").nunique() else None
 
 
-def _alters(plain: pd.Series, numbers: pd.Series) -> bool:
-    """Whether writing the numbers out again would give other texts, as with 7.10 or 12E3."""
-    return numbers.dtype.kind == "f" and list(map(cells.text, numbers.tolist())) != plain.tolist()
+def _gap_proof(column: pd.Series) -> pd.Series:
+    """A gap turns plain integers into floats, which round long ones and write the ID 7 as 7.0."""
+    if column.dtype.kind == "i" and (_ID_NAME.search(str(column.name)) or column.abs().max() > 2**53):
+        return column.astype("Int64")
+    return column
 
 
-def natural_dtype(column: pd.Series) -> pd.Series:
-    """A column of a typed file, whose reader may have left numbers, dates or decimals as objects."""
-    if column.dtype != object:
-        return column
-    match pd.api.types.infer_dtype(column):
+def _natural_dtype(column: pd.Series) -> pd.Series:
+    """Readers leave some numbers and dates as objects, and IDs as floats."""
+    match pd.api.types.infer_dtype(column) if column.dtype == object else None:
         case "integer" if column.dropna().abs().max() > 2**53:
             return column.astype("Int64")
         case "integer" | "floating" | "mixed-integer-float" | "empty":
-            return pd.to_numeric(column)
+            column = pd.to_numeric(column)
         case "boolean":
             return column.astype("boolean")
         case "date" | "datetime":
             return pd.to_datetime(column)
+    if column.dtype == np.float64 and _ID_NAME.search(str(column.name)):
+        known = column.dropna()
+        if ((known % 1 == 0) & (known.abs() <= 2**53)).all():
+            return column.astype("Int64" if column.hasnans else "int64")
     return column
-
-
-def is_text(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) == "string"
 
 
 def without_codes(column: pd.Series, missing_codes: Sequence[object], labels: Mapping[str, str]) -> pd.Series:
@@ -118,10 +168,7 @@ def without_codes(column: pd.Series, missing_codes: Sequence[object], labels: Ma
         coded = (
             found.spread(v.casefold() in spellings or cells.number(v) in numbers for v in found.values) == 1
         )
-    if not coded.any():
-        return column
-    is_long = column.dtype.kind == "i" and column.abs().max() > 2**53
-    return (column.astype("Int64") if is_long else column).mask(coded)
+    return _gap_proof(column).mask(coded) if coded.any() else column
 
 
 def identifies_rows(column: pd.Series) -> bool:

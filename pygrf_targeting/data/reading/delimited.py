@@ -52,8 +52,10 @@ def read_delimited(path: Path, encoding: str | None, header_row: int | None) -> 
     at = layout.find_header(rows, header_row)
     header, body = rows[at], [row for row in rows[at + 1 :] if any(row)]
     if body and all(len(row) == len(header) + 1 for row in body):
-        # Either every row ends with a delimiter, or R left its row names without a heading.
-        header = ["", *header] if any(row[-1] for row in body) else [*header, ""]
+        if not any(row[-1] for row in body):  # every row ends with a delimiter
+            header = [*header, ""]
+        elif delimiter != "," or head[ends[at]].startswith('"'):  # R's row names, not a decimal comma
+            header = ["", *header]
     elif body and not header[-1] and all(len(row) == len(header) - 1 for row in body):
         header = header[:-1]
     start = sum(map(len, head[: ends[at]]))

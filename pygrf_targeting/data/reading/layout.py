@@ -1,13 +1,17 @@
-"""Where the table starts in a sheet or a text file, and what its columns are called."""
+"""Where the table starts and ends in a sheet or a text file, and what its columns are called."""
 
 import re
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+
 from pygrf_targeting.core import cells
-from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.core.errors import DataWarning, InputError, warn
 
 ROWS_TO_INSPECT = 200
 _VALUE = re.compile(r"[-+]?[0-9][-0-9.,:/ ]*|NA|\.")
+_SUMMARY = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 Row = Sequence[str]
 
@@ -42,6 +46,32 @@ def find_header(rows: Sequence[Row], header_row: int | None) -> int:
 def column_names(header: Row) -> list[str]:
     """Names without spare spaces; where there is none, pandas' "Unnamed: 0"."""
     return [cells.text(name) or f"Unnamed: {at}" for at, name in enumerate(header)]
+
+
+def only_the_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """Cells of text without empty rows and unnamed columns, repeats of the header, and closing totals and notes."""
+    stripped = [(str(name), column.str.strip()) for name, column in frame.items()]
+    filled = np.column_stack([(column != "").to_numpy(bool) for _, column in stripped])
+    is_name = np.column_stack([(column == name).to_numpy(bool) for name, column in stripped])
+    is_column = filled.any(axis=0) | [not name.startswith("Unnamed: ") for name, _ in stripped]
+    rows = np.flatnonzero((filled & ~is_name).any(axis=1))
+    end, footer = len(rows), []
+    while end > 1 and is_column.sum() > 1:
+        row = rows[end - 1]
+        column = stripped[filled[row].argmax()][1]
+        first = column.iloc[row]
+        # Words alone in a row are a note if a gap sets them off, or if their column has no words elsewhere.
+        is_note = (
+            filled[row].sum() == 1
+            and " " in first
+            and (not filled[row - 1].any() or not column.iloc[: len(column) // 2].str.contains(" ").any())
+        )
+        if not (is_note or _SUMMARY.fullmatch(first)) or (column == first).sum() > 1:
+            break
+        end, footer = end - 1, [first, *footer]
+    if footer:
+        warn(f"Totals or notes below the table were skipped: {cells.listed(footer, 3)}.", DataWarning)
+    return frame.iloc[rows[:end], np.flatnonzero(is_column)].reset_index(drop=True)
 
 
 def _lacks_only_an_index(row: Row, width: int) -> bool:

@@ -1,6 +1,7 @@
 """Numbers as they are written in different countries and by spreadsheets."""
 
 import re
+from typing import Any
 
 import pandas as pd
 
@@ -22,18 +23,48 @@ _GROUP_MARK = {".": ",", ",": "."}
 _FORMS = {decimal: _form(decimal, group) for decimal, group in _GROUP_MARK.items()}
 
 
+def plain_numbers(column: pd.Series) -> tuple[pd.Series, set[str]] | None:
+    """A short cut for the usual column, as programs write it: its numbers and the decimal mark it proves.
+
+    None wherever `Numerals` or the care for IDs might have something to say.
+    """
+    import pyarrow
+    from pyarrow import compute
+
+    def all_match(texts: Any, pattern: str) -> bool:
+        return bool(compute.all(compute.match_substring_regex(texts, f"^{pattern}$")).as_py())
+
+    texts = pyarrow.array(column)
+    texts = compute.if_else(compute.is_in(texts, pyarrow.array(["", ".", "NA"])), None, texts)
+    if not all_match(texts, r"-?(0|[1-9][0-9]{0,8})(\.[0-9]+)?(e-[0-9]+)?"):
+        return None
+    has_point = compute.any(compute.match_substring(texts, ".")).as_py()
+    if has_point and all_match(texts, r"(-?[1-9][0-9]{0,2}\.[0-9]{3}|[^.]*)"):
+        return None
+    numbers = texts.cast(pyarrow.float64())
+    is_whole = all_match(texts, r"-?[0-9]+(\.0+)?")
+    if not is_whole and compute.count_distinct(texts) != compute.count_distinct(numbers):
+        return None
+    values = pd.Series(numbers.to_numpy(zero_copy_only=False), name=column.name)
+    return values.astype("int64") if is_whole and not texts.null_count else values, {
+        "."
+    } if has_point else set()
+
+
 class Numerals:
     """The distinct texts of one column, and which decimal marks make numbers of them."""
 
-    def __init__(self, name: str, texts: pd.Series) -> None:
+    def __init__(self, name: str, texts: pd.Series, *, points_are_decimal: bool) -> None:
         self._name, self._texts = name, texts
         self._bare, self._percent = texts, False
         if not texts.str.fullmatch(NUMBER).all():
             self._percent = bool(texts.str.endswith("%").all())
             self._bare = _without_units(texts, self._percent)
         self._fits = {mark: self._bare.str.fullmatch(form) for mark, form in _FORMS.items()}
+        if points_are_decimal:
+            self._fits[","] &= self._bare.str.contains(",") | ~self._bare.str.contains(".", regex=False)
         self._is_number = self._fits["."] | self._fits[","]
-        self._is_wanted = self._is_number.sum() > len(texts) / 2
+        self._is_wanted = self._is_number.sum() >= max(len(texts) / 2, 1)
 
     @property
     def marks(self) -> set[str]:

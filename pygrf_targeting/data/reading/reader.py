@@ -5,19 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import cells, checks
-from pygrf_targeting.core.errors import DataWarning, InputError, RError, TargetingError, warn
+from pygrf_targeting.core import checks
+from pygrf_targeting.core.errors import InputError, RError, TargetingError
 from pygrf_targeting.core.files import PathLike
-from pygrf_targeting.core.frames import VALUE_LABELS, as_frame, column_of
+from pygrf_targeting.core.frames import VALUE_LABELS, as_frame
 from pygrf_targeting.data import limits, roles
-from pygrf_targeting.data.reading import columns
-from pygrf_targeting.data.reading.columns import TextColumn
+from pygrf_targeting.data.reading import columns, layout
 from pygrf_targeting.data.reading.delimited import DECOMPRESSORS, read_delimited
 from pygrf_targeting.data.reading.labelled import READSTAT_FORMATS, read_from_r, read_readstat
-from pygrf_targeting.data.reading.numerals import Numerals
 from pygrf_targeting.data.reading.where import rows_where
 from pygrf_targeting.data.reading.workbook import read_workbook
 
@@ -54,7 +51,7 @@ def read_data(
         decimal: The decimal mark, "." or ",", where the file leaves it in doubt.
         day_first: Whether 01/02/2024 is in February, where the file leaves it in doubt.
         header_row: The row of column names, from 1, if it is not found.
-        as_text: Columns of a text file or workbook to keep exactly as written.
+        as_text: Columns to keep as text, exactly as written, such as IDs that will be written out again.
     """
     file = Path(path).expanduser()
     kind = _format_of(file)
@@ -68,21 +65,20 @@ def read_data(
         else:
             frame = _read_typed(file, kind, encoding)
         is_typed = kind not in (*_DELIMITED, *_WORKBOOKS)
-        frame = frame if is_typed else _only_the_table(frame)
+        frame = frame if is_typed else layout.only_the_table(frame)
         if frame.empty:
             raise InputError("It has no rows of data.")
-    verbatim, declared = roles.names("as_text", as_text), roles.names("categorical", categorical)
-    for argument, names in (("as_text", verbatim), ("categorical", declared)):
-        for name in names:
-            column_of(frame, name, argument)
-
-    codes = _codes_by_column(frame, missing_codes, verbatim)
     labels, frame.attrs = frame.attrs, {}  # pandas would copy them at every step
+    verbatim, declared = (
+        roles.names_in(frame, "as_text", as_text),
+        roles.names_in(frame, "categorical", categorical),
+    )
+    codes = _codes_by_column(frame, missing_codes) | {name: [] for name in verbatim}
     found = [column for _, column in frame.items()]
     if is_typed:
-        found = [_cleaned(column, column.name in verbatim) for column in found]
+        found = [columns.cleaned(column, column.name in verbatim) for column in found]
     else:
-        found = _from_text(found, codes, verbatim, delimiter, decimal, day_first)
+        found = columns.typed_columns(found, codes, verbatim, delimiter, decimal, day_first)
     named = labels.get(VALUE_LABELS, {})
     found = [columns.without_codes(c, codes[str(c.name)], named.get(c.name, {})) for c in found]
     frame = pd.concat([c.astype("category") if c.name in declared else c for c in found], axis="columns")
@@ -155,74 +151,9 @@ def _read_typed(file: Path, kind: str, encoding: str | None) -> pd.DataFrame:
     return frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)
 
 
-def _only_the_table(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without empty rows, unnamed empty columns, repeats of the header, and notes below an empty row."""
-    stripped = [(str(name), column.str.strip()) for name, column in frame.items()]
-    filled = np.column_stack([(column != "").to_numpy(bool) for _, column in stripped])
-    is_name = np.column_stack([(column == name).to_numpy(bool) for name, column in stripped])
-    count = filled.sum(axis=1)
-    is_row = (filled & ~is_name).any(axis=1)
-    is_column = filled.any(axis=0) | [not name.startswith("Unnamed: ") for name, _ in stripped]
-    if (count > 1).any():
-        end = np.flatnonzero(count > 1)[-1] + 1
-        below = end + np.flatnonzero((count[end:] == 1) & filled[end:, is_column.argmax()])
-        first_cells = stripped[is_column.argmax()][1]
-        # A note is told from an ID with nothing beside it by its words.
-        if (
-            len(below)
-            and first_cells.iloc[below].str.contains(" ").all()
-            and not (first_cells.iloc[:end].str.contains(" ").any() and count[end] == 1)
-        ):
-            is_row[below] = False
-            warn(
-                f"Notes below the table were skipped: {cells.listed(first_cells.iloc[below], 3)}.",
-                DataWarning,
-            )
-    return frame.loc[is_row, is_column].reset_index(drop=True)
-
-
-def _codes_by_column(
-    frame: pd.DataFrame, missing_codes: object, verbatim: Iterable[str]
-) -> dict[str, list[object]]:
-    def several(codes: object) -> list[object]:
-        if codes is None:
-            return []
-        return list(codes) if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
-
+def _codes_by_column(frame: pd.DataFrame, missing_codes: object) -> dict[str, list[object]]:
     if isinstance(missing_codes, Mapping):
-        for name in missing_codes:
-            column_of(frame, name, "missing_codes")
-        return {str(name): several(missing_codes.get(name)) for name in frame.columns}
-    codes = several(missing_codes)
-    return {
-        str(name): [] if not codes or name in verbatim or columns.identifies_rows(column) else codes
-        for name, column in frame.items()
-    }
-
-
-def _cleaned(column: pd.Series, verbatim: bool) -> pd.Series:
-    if columns.is_text(column):
-        return TextColumn.of(column, (), verbatim).as_text()
-    return columns.natural_dtype(column)
-
-
-def _from_text(
-    raw: list[pd.Series],
-    codes: Mapping[str, list[object]],
-    verbatim: Iterable[str],
-    delimiter: str | None,
-    decimal: str | None,
-    day_first: bool | None,
-) -> list[pd.Series]:
-    texts = [TextColumn.of(column, codes[str(column.name)], column.name in verbatim) for column in raw]
-    numerals = [None if text.name in verbatim else Numerals(text.name, text.texts) for text in texts]
-    proven = {mark for found in numerals if found for mark in found.marks}
-    if delimiter is None:
-        decimal = "."  # a workbook's own numbers were written out with a point
-    elif decimal is None and len(proven) == 1:
-        (decimal,) = proven
-    usual = "," if delimiter == ";" else "."
-    return [
-        text.typed(found, decimal, usual, day_first) if found else text.as_text()
-        for text, found in zip(texts, numerals, strict=True)
-    ]
+        named = {roles.name_in(frame, "missing_codes", name): codes for name, codes in missing_codes.items()}
+        return {str(name): roles.several(named.get(name)) for name in frame.columns}
+    codes = roles.several(missing_codes)
+    return {str(name): [] if not codes or columns.identifies_rows(c) else codes for name, c in frame.items()}

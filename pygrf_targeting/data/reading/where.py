@@ -1,6 +1,7 @@
 """The rows that meet a condition such as `age >= 18 and region == "North"`."""
 
 import ast
+import keyword
 import operator
 import re
 from collections.abc import Callable
@@ -30,7 +31,10 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 }
 # Stata's and R's spellings. As words, & and | also bind more loosely than comparisons, as they do there.
 _SPELLINGS = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "!": " not ", "~": " not ", "=": "=="}
-_TOKEN = re.compile(r"""("[^"]*"|'[^']*'|[<>!=]=)|`([^`]*)`|(&&?|\|\|?|[!~=])""")
+_TOKEN = re.compile(
+    r"""(?P<same>"[^"]*"|'[^']*'|[<>!=]=|\b(?:and|or|not|in|True|False)\b(?!\.))"""
+    r"|`(?P<quoted>[^`]*)`|(?P<name>(?<![\w.])[^\W\d][\w.]*)|(?P<symbol>&&?|\|\|?|[!~=])"
+)
 _GUIDE = (
     "Compare columns with numbers or quoted text (==, !=, <, <=, >, >=, in [...]), test with missing(x), "
     "and join with and, or, not. Put names that hold spaces in `backticks`."
@@ -42,10 +46,13 @@ def rows_where(frame: pd.DataFrame, condition: str) -> Mask:
     quoted: dict[str, str] = {}
 
     def respell(token: re.Match[str]) -> str:
-        if token[2] is not None:
-            quoted[alias := f"_quoted_{len(quoted)}"] = token[2]
-            return alias
-        return token[1] or _SPELLINGS[token[3]]
+        name = token["quoted"] or token["name"]
+        if name is None:
+            return token["same"] or _SPELLINGS.get(token["symbol"], "")
+        if name.isascii() and name.isidentifier() and not keyword.iskeyword(name):
+            return name
+        quoted[alias := f"_column_{len(quoted)}"] = name  # such as class, yield or is.female
+        return alias
 
     try:
         tree = ast.parse(_TOKEN.sub(respell, condition).strip(), mode="eval")
@@ -91,16 +98,19 @@ class _Condition:
         if type(op) not in _OPERATORS:
             raise self._unreadable(right)
         compare = _OPERATORS[type(op)]
+        if self._is_date(left) != self._is_date(right):
+            raise InputError('`where` can compare dates only with dates, written as "2024-01-31".')
         for side, other in ((left, right), (right, left)):
-            if _is_name(side) and isinstance(other, ast.Constant):
-                column = self._column(side)
-                if column.dtype.kind == "M" and not isinstance(other.value, str):
-                    raise InputError(
-                        f'`where` compares the dates in {column.name!r}: write one as "2024-01-31".'
-                    )
-                is_label = isinstance(other.value, str) or not cells.is_numeric(column)
-                if isinstance(op, ast.Eq | ast.NotEq) and is_label and column.dtype.kind != "M":
-                    equal = self._equals(column, other.value)
+            if (
+                isinstance(op, ast.Eq | ast.NotEq)
+                and isinstance(side, ast.Name)
+                and isinstance(other, ast.Constant)
+            ):
+                column, value = self._column(side), other.value
+                # Floats would round a long ID.
+                is_amount = cells.is_numeric(column) and isinstance(value, int | float) and abs(value) < 2**53
+                if not (is_amount or self._is_date(side)):
+                    equal = self._equals(column, value)
                     return equal if isinstance(op, ast.Eq) else ~equal
         sides = self._amounts(left), self._amounts(right)
         # Stata keeps 0.1 in single precision, where it is a little more than 0.1.
@@ -121,7 +131,7 @@ class _Condition:
         match node:
             case ast.Constant(int() | float() as value):
                 return np.array([value], np.float64)
-            case ast.Constant(str() as value) if dates.look_like_dates(pd.Series([value])).all():
+            case ast.Constant(str() as value) if self._is_date(node):
                 return dates.days(dates.parse_dates(pd.Series([value]), "where"))
             case ast.UnaryOp(ast.USub(), operand):
                 return -self._amounts(operand)
@@ -135,11 +145,15 @@ class _Condition:
             else cells.numbers(column, "In `where`, the column")
         )
 
+    def _is_date(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Name):
+            return self._column(node).dtype.kind == "M"
+        return isinstance(node, ast.Constant) and bool(dates.look_like_dates(pd.Series([str(node.value)]))[0])
+
     def _column(self, node: ast.expr) -> pd.Series:
-        if not _is_name(node):
+        if not isinstance(node, ast.Name):
             raise self._unreadable(node)
-        name = ast.unparse(node)
-        return column_of(self._frame, self._quoted.get(name, name), "where")
+        return column_of(self._frame, self._quoted.get(node.id, node.id), "where")
 
     def _known(self, truth: Mask, *operands: Floats) -> pd.Series:
         unknown = np.broadcast_to(np.isnan(sum(operands, np.zeros(1))), len(self._frame))
@@ -147,11 +161,6 @@ class _Condition:
 
     def _unreadable(self, node: ast.expr) -> InputError:
         return InputError(f"`where` cannot use {ast.unparse(node)!r} there. {_GUIDE}")
-
-
-def _is_name(node: ast.expr) -> bool:
-    """R's names hold dots, which Python reads as attributes."""
-    return isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and _is_name(node.value))
 
 
 def _is_single_precision(values: Floats) -> bool:

@@ -2,13 +2,16 @@
 
 import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from pygrf_targeting.core import cells
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
 from pygrf_targeting.data.reading import layout
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 
 Grid = list[list[Any]]
 
@@ -21,18 +24,30 @@ def read_workbook(path: Path, sheet: str | int | None, header_row: int | None) -
     with path.open("rb") as stream:
         book = CalamineWorkbook.from_filelike(stream)
     names = book.sheet_names if sheet is None else [_named(book.sheet_names, sheet)]
-    grid = _the_data({name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names})
+    grid = _the_data({name: _grid(book, name, path) for name in names})
     rows = [[_cell_text(cell) for cell in row] for row in grid]
     at = layout.find_header(rows[: layout.ROWS_TO_INSPECT + (header_row or 0)], header_row)
     return pd.DataFrame(rows[at + 1 :], columns=layout.column_names(rows[at]), dtype="string[pyarrow]")
 
 
+def _grid(book: "CalamineWorkbook", name: str, path: Path) -> Grid:
+    """A sheet's cells. One that is merged down a column, as a school's name is, belongs to each of its rows."""
+    knows_merges = path.suffix.lower() != ".ods"
+    sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
+    grid: Grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if knows_merges else ():
+        for row in grid[top + 1 : bottom + 1]:
+            if left == right < len(row):
+                row[left] = grid[top][left]
+    return grid
+
+
 def _cell_text(cell: object) -> str:
-    if isinstance(cell, str):
-        return cell
-    return (
-        str(cell / datetime.timedelta(days=1)) if isinstance(cell, datetime.timedelta) else cells.text(cell)
-    )
+    if isinstance(cell, float) and abs(cell) >= 1e15:
+        return f"{cell:.16E}"  # Excel keeps 15 digits, so this is no exact integer
+    if isinstance(cell, datetime.timedelta):
+        return str(cell / datetime.timedelta(days=1))
+    return cell if isinstance(cell, str) else cells.text(cell)
 
 
 def _named(names: list[str], sheet: str | int) -> str:
