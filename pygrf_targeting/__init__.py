@@ -13,15 +13,20 @@ from pygrf_targeting.core.errors import (
     WorkerDiedError,
 )
 from pygrf_targeting.data import Experiment
+from pygrf_targeting.policy.arms import ArmStudy, analyze_arms
+from pygrf_targeting.policy.deployed import Policy, load_policy
+from pygrf_targeting.policy.dose import dose_response
 from pygrf_targeting.study import Study, analyze
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ArmStudy",
     "DataWarning",
     "DesignWarning",
     "Experiment",
     "InputError",
+    "Policy",
     "RError",
     "RWarning",
     "RuntimeUnavailableError",
@@ -30,5 +35,8 @@ __all__ = [
     "TargetingWarning",
     "WorkerDiedError",
     "analyze",
+    "analyze_arms",
+    "dose_response",
+    "load_policy",
     "rules",
 ]

@@ -137,14 +137,14 @@ class Decisions(Analysis):
         assign_by: str | None = None,
         cost_per: str = "row",
     ) -> costs.PolicyComparison:
-        """The net gain of treating nobody, everyone, those whose benefit exceeds the cost, and the best share."""
+        """The net gain of treating nobody, everyone, all who benefit beyond the cost, and the best share."""
         terms = self._terms(cost=cost, assign_by=assign_by, cost_per=cost_per)
         return costs.compare_policies(self._planner, self.rule_names(rules), terms)
 
     def equity(
         self, rule: str | Rule, *, favour_worst_off: float | None = None, **terms: Unpack[TermsArguments]
     ) -> Result:
-        """What welfare weights cost in total effect, and gain in welfare. The arguments are those of `policy`."""
+        """What welfare weights cost in total effect, and gain in welfare. For the arguments, see `policy`."""
         return equity(self._planner, self._rule_or_best(rule), self._terms(**terms), favour_worst_off)
 
     def selection_rates(

@@ -2,8 +2,9 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from pygrf_targeting.cli import options
+from pygrf_targeting.cli import options, saving
 from pygrf_targeting.cli.console import say, show
 from pygrf_targeting.cli.values import LIST
 from pygrf_targeting.data import views
@@ -28,6 +29,7 @@ def add_parser(commands: options.Commands) -> None:
     options.add_roles(parser)
     options.add_reading(parser)
     options.add_settings(parser)
+    saving.add_to_analyze(parser)
     parser.set_defaults(run=run)
 
 
@@ -37,14 +39,20 @@ def run(args: argparse.Namespace) -> None:
     if args.out is not None:
         check_output(args.out)
     experiment = options.experiment(args, options.read(args, args.file))
-    resolve(options.chosen_rules(args, experiment), experiment)
+    policy_files = saving.check(args, experiment, resolve(options.chosen_rules(args, experiment), experiment))
+    if args.out is not None and policy_files:
+        check_output(args.out, policy_files)
     subgroups = options.columns(args.subgroups, experiment.data) or []
     for name in subgroups:
         views.groups(experiment, name)  # a wrong name must not wait for the forests
     if args.check:
         show(f"{experiment.describe()}\n\n{experiment.sample_flow()}")
         return
-    finish(args, options.study(args, experiment), subgroups=subgroups)
+    study = options.study(args, experiment)
+    policy, files = saving.from_study(args, study) if policy_files else (None, None)
+    finish(args, study, subgroups=subgroups, further_files=files)
+    if policy is not None:
+        show(f"\n{policy}\n\nPolicy: {Path(args.out, policy_files[0])}")
 
 
 def finish(

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from pygrf_targeting import __version__
-from pygrf_targeting.cli import analyze, demo, runtime
+from pygrf_targeting.cli import analyze, arms, assign, demo, runtime
 from pygrf_targeting.cli.console import say
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError, TargetingError, TargetingWarning
 
 PROGRAM = "pygrf-targeting"
-COMMANDS = (demo, analyze, runtime)
+COMMANDS = (demo, analyze, arms, assign, runtime)
 
 
 class Parser(argparse.ArgumentParser):

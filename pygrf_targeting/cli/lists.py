@@ -1,0 +1,53 @@
+"""Writes a list of people so that IDs and other text stay as they were typed."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from pygrf_targeting.core import cells, formatting
+from pygrf_targeting.core.errors import InputError
+
+FORMATS = (".csv", ".xlsx", ".parquet")
+_MAX_EXCEL_ROWS = 2**20 - 1
+_MAX_EXCEL_INTEGER = 10**15  # Excel keeps 15 digits
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"`out` must name a file that ends in {', '.join(FORMATS)}, not {path.name!r}.")
+
+
+def write(table: pd.DataFrame, path: Path) -> None:
+    match path.suffix.lower():
+        case ".csv":
+            path.write_bytes(formatting.csv_table(table))
+        case ".parquet":
+            table.to_parquet(path, index=False)
+        case _:
+            _write_workbook(table, path)
+
+
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if len(table) > _MAX_EXCEL_ROWS:
+        raise InputError(f"A workbook cannot hold {len(table):,} rows. Write a .csv or .parquet file.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("list")
+
+    def cell(value: object) -> object:
+        if pd.isna(value):  # type: ignore[call-overload]
+            return None
+        if isinstance(value, int | float) and abs(value) < _MAX_EXCEL_INTEGER:
+            return value
+        text = WriteOnlyCell(
+            sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value if isinstance(value, str) else cells.text(value))
+        )
+        text.data_type = "s"  # never a formula
+        return text
+
+    for row in (table.columns, *table.astype(object).itertuples(index=False)):
+        sheet.append(list(map(cell, row)))
+    book.save(path)

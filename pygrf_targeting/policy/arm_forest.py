@@ -1,0 +1,97 @@
+"""grf's multi-arm causal forest as arrays, and the task that grows it on a block of folds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pygrf_targeting.core.arrays import Floats, Mask
+from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.sample import Sample
+from pygrf_targeting.crossfit.settings import derive_seed
+from pygrf_targeting.crossfit.tasks import Arrays, Recipe
+from pygrf_targeting.crossfit.trees import CompiledForest
+from pygrf_targeting.runtime import borrowed_worker
+
+_GROW = """
+function(arguments, arm) {
+  fixed <- list(W = factor(arm), ci.group.size = 1, compute.oob.predictions = FALSE)
+  forest <- do.call("multi_arm_causal_forest", c(arguments, fixed))
+  leaves <- unlist(forest$`_pv_values`, recursive = FALSE)
+  nodes <- c(roots = "_root_nodes", feature = "_split_vars", threshold = "_split_values",
+             missing_left = "_send_missing_left")
+  c(lapply(nodes, function(name) unlist(forest[[name]])),
+    lapply(c(left = 1, right = 2), function(side) unlist(lapply(forest$`_child_nodes`, `[[`, side))),
+    list(sizes = lengths(forest$`_split_vars`), filled = lengths(leaves), values = do.call(cbind, leaves)))
+}
+"""
+_PIECE_SIZE = 2_000_000  # rows x trees that R holds at once
+
+
+def grow_arm_forest(sample: Sample, outcome_mean: Floats, recipe: Recipe, num_threads: int) -> CompiledForest:
+    """Here `sample.treatment` is the arm, 0 for the control, and `sample.propensity` has a column each."""
+    arguments: dict[str, object] = {name.replace("_", "."): value for name, value in recipe.options.items()}
+    arguments |= {"X": sample.covariates, "Y": sample.outcome, "Y.hat": outcome_mean}
+    arguments |= {"W.hat": sample.propensity, "num.threads": num_threads}
+    distinct, units = np.unique(sample.units, return_inverse=True)
+    arguments["clusters"] = units if len(distinct) < len(units) else None
+    arguments["sample.weights"] = sample.weights if np.ptp(sample.weights) > 0 else None
+    pieces, step = [], max(_PIECE_SIZE // len(units), 2 * num_threads)
+    for first in range(0, recipe.num_trees, step):
+        piece = {"num.trees": min(step, recipe.num_trees - first), "seed": recipe.seed + first}
+        with borrowed_worker() as worker:
+            pieces.append(CompiledForest.from_grf(worker.call(_GROW, arguments | piece, sample.treatment)))
+    return CompiledForest.join(pieces)
+
+
+def arm_effects(sums: Floats, fallback: Floats, num_arms: int) -> Floats:
+    """Each arm's effect from each row of summed leaf values.
+
+    A row whose leaves lack an arm has none, and gets that of all of `fallback`'s rows.
+    """
+    effects = _solve(sums, num_arms)
+    if (undefined := np.isnan(effects[:, 0])).any():
+        effects[undefined] = np.nan_to_num(_solve(fallback.sum(axis=0, keepdims=True), num_arms))
+    return effects
+
+
+def _solve(sums: Floats, num_arms: int) -> Floats:
+    # A leaf holds the means of weight, outcome, arms, outcome x arms and arms x arms, and a count.
+    means = sums[:, :-1, None] / np.maximum(sums[:, -1:, None], 1)
+    weight, outcome, arms, products, squares = np.split(means, np.cumsum([1, 1, num_arms, num_arms]), axis=1)
+    second_moments = squares.reshape(-1, num_arms, num_arms) * weight
+    variance = second_moments - arms * arms.transpose(0, 2, 1)
+    usable = np.linalg.eigvalsh(variance)[:, 0] > 1e-9 * np.trace(second_moments, axis1=1, axis2=2)
+    effects = np.full((len(sums), num_arms), np.nan)
+    effects[usable] = np.linalg.solve(variance[usable], (products * weight - arms * outcome)[usable])[:, :, 0]
+    return effects
+
+
+def grow_with_centring(
+    sample: Sample, recipe: Recipe, num_threads: int
+) -> tuple[CompiledForest, CompiledForest]:
+    """The forest of the mean outcome, and the multi-arm forest that it centres."""
+    # Without the part due to the arm, which would bias what the forest learns of a stratum's level.
+    deviation = (sample.treatment[:, None] == np.arange(sample.propensity.shape[1])) - sample.propensity
+    root = np.sqrt(sample.weights)
+    centred = sample.outcome - np.average(sample.outcome, weights=sample.weights)
+    effects = np.linalg.lstsq(deviation[:, 1:] * root[:, None], centred * root)[0].astype(np.float32)
+    seed = derive_seed(recipe.seed, "outcome_mean")
+    grower = Grower(
+        sample.adjusters, sample.units, recipe.num_centring_trees, seed, num_threads, out_of_bag=True
+    )
+    mean, sums = grower.regression(sample.outcome - deviation[:, 1:] @ effects, sample.weights)
+    recipe = replace(recipe, seed=derive_seed(recipe.seed, "effect"))
+    return mean, grow_arm_forest(sample, mean.predict_from(sums), recipe, num_threads)
+
+
+@dataclass(frozen=True, eq=False)
+class ArmBlockTask:
+    """Grow the forests on the rows `inside`, and sum their leaves for the rows outside."""
+
+    inside: Mask
+    recipe: Recipe
+
+    def run(self, sample: Sample, num_threads: int) -> Arrays:
+        mean, effect = grow_with_centring(sample.take(self.inside), self.recipe, num_threads)
+        outside = sample.take(~self.inside)
+        return {"outcome_mean": mean.sums(outside.adjusters), "effect": effect.sums(outside.covariates)}
