@@ -64,9 +64,10 @@ def _is_day_first(parts: pd.DataFrame, cells: pd.Series, name: str, day_first: b
         return bool(first.max() > 12)
     if (first == second).all():
         return True
+    example = cells.loc[parts.index[first != second]].iloc[0]
     raise InputError(
-        f"The dates in {name!r}, such as {cells[(first != second).idxmax()]!r}, may have the day or the month "
-        "first. Say which with `day_first` when reading the file, or write them as 2024-01-31."
+        f"The dates in {name!r}, such as {example!r}, may have the day or the month first. "
+        "Say which with `day_first` when reading the file, or write them as 2024-01-31."
     )
 
 

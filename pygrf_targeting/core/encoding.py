@@ -149,7 +149,7 @@ class EncodedColumn:
 
     def _amounts(self, column: pd.Series) -> Floats:
         if column.dtype.kind == "m":
-            return np.asarray((column / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan))
+            return np.asarray((column.dt.total_seconds() / 86_400).to_numpy(np.float64, na_value=np.nan))
         if cells.is_numeric(column):
             return cells.numbers(column, "Column")
         found = Levels.of(column)
@@ -252,7 +252,7 @@ def _match(values: Sequence[str], levels: Sequence[str]) -> Floats:
         keys = list(map(key, levels))
         uses = Counter(keys)
         position = {name: at for at, name in enumerate(keys) if uses[name] == 1}
-        for at in np.flatnonzero(np.isnan(positions)):
+        for at in np.flatnonzero(np.isnan(positions)).tolist():
             positions[at] = position.get(key(values[at]), np.nan)
     return positions
 

@@ -41,7 +41,9 @@ def as_frame(data: object, name: str) -> pd.DataFrame:
         )
     if array.ndim == 1 and isinstance(data, list | tuple) and any(np.ndim(row) for row in data):
         raise InputError(f"The rows of `{name}` differ in length. Give every row the same columns.")
-    frame = pd.DataFrame(data if np.ma.isMaskedArray(data) else array, copy=False).infer_objects()
+    frame = pd.DataFrame(data if np.ma.isMaskedArray(data) else array, copy=False)
+    if array.dtype == object:
+        frame = frame.infer_objects()
     frame.columns = pd.Index([f"X{number + 1}" for number in range(frame.shape[1])])
     return frame
 

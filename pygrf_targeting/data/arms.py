@@ -10,7 +10,7 @@ from pygrf_targeting.core.cells import Levels, listed, meaning
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.data.limits import MAX_ARMS
-from pygrf_targeting.data.roles import several
+from pygrf_targeting.data.roles import means_no_answer, several
 
 _CONTROL_WORDS = {
     *("control", "controls", "control group", "control arm", "ctrl", "comparison", "comparison group"),
@@ -41,7 +41,13 @@ class Arms:
                     "`control` which is the control. The others are pooled, unless `treated` chooses some."
                 )
             control_arms = [1 - treated_arms[0]] if treated_arms else [_evident_control(name, levels)]
-        treated_arms = treated_arms or [arm for arm in everyone if arm not in control_arms]
+        if not treated_arms:
+            treated_arms = [arm for arm in everyone if arm not in control_arms]
+            if unknown := [levels.labels[arm] for arm in treated_arms if means_no_answer(levels.labels[arm])]:
+                raise InputError(
+                    f"The treatment {name!r} holds {listed(unknown)}, which may mean a missing arm. "
+                    "Name the treated arms with `treated`."
+                )
         if both := [levels.labels[arm] for arm in treated_arms if arm in control_arms]:
             raise InputError(f"The arm {listed(both)} cannot be both `treated` and `control`.")
         if not treated_arms:

@@ -25,17 +25,16 @@ _SINGULAR = {
 
 
 def summary(experiment: "Experiment") -> str:
-    treated = int(experiment.w.sum())
+    treated, controls = int(experiment.w.sum()), int((experiment.w == 0).sum())
     lines = {
         "outcome": f"{experiment.outcome} ({'higher' if experiment.higher_is_better else 'lower'} is better)",
         "treated": f"{experiment.treatment} = {experiment.treated_label} ({treated:,} rows)",
-        "control": f"{experiment.treatment} = {experiment.control_label} ({len(experiment) - treated:,} rows)",
+        "control": f"{experiment.treatment} = {experiment.control_label} ({controls:,} rows)",
     }
     for role in ("covariates", "controls", "strata", "cluster", "weights"):
         if names := experiment.roles[role]:
-            lines[role] = ", ".join(names[:10]) + (
-                f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-            )
+            more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+            lines[role] = ", ".join(names[:10]) + more
     lines["propensity"] = _propensity(experiment)
     if experiment.warnings:
         lines["warnings"] = f"{len(experiment.warnings)}, in .warnings"
@@ -57,9 +56,8 @@ def columns(experiment: "Experiment") -> Result:
                 reading = _other(experiment, role, column)
             rows.append((name, experiment.label(name), _SINGULAR.get(role, role), *reading, missing))
     table = pd.DataFrame(rows, columns=["column", "label", "role", "type", "values", "missing"])
-    notes = [
-        f"{len(experiment):,} of {len(experiment.kept):,} rows are analysed. Propensity: {_propensity(experiment)}."
-    ]
+    analysed = f"{len(experiment):,} of {len(experiment.kept):,} rows are analysed."
+    notes = [f"{analysed} Propensity: {_propensity(experiment)}."]
     has_labels = (table["label"] != table["column"]).any()
     return Result(
         "How each column was understood", table if has_labels else table.drop(columns="label"), notes
@@ -101,14 +99,6 @@ def _propensity(experiment: "Experiment") -> str:
     known, given = experiment.known_propensity, experiment.propensity
     if known is None:
         return "to be estimated by a forest"
-    if given is None:
-        source = "the treated share within strata"
-    else:
-        source = (
-            "the treated share"
-            if given == "constant"
-            else f"from {given}"
-            if isinstance(given, str)
-            else "as given"
-        )
+    sources = {None: "the treated share within strata", "constant": "the treated share"}
+    source = "as given" if isinstance(given, float) else sources.get(given, f"from {given}")
     return f"{_range(known) if np.ptp(known) else number(known[0])}, {source}"

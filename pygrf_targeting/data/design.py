@@ -20,8 +20,8 @@ _NOTABLE_ATTRITION_GAP = 0.02
 def check_sample(experiment: "Experiment") -> None:
     if np.ptp(experiment.y) == 0:
         raise InputError(
-            f"The outcome {experiment.outcome!r} is {experiment.y[0]:g} in every analysed row, so there is no "
-            "effect to find. If the other rows are blank because nothing happened, fill them with 0."
+            f"The outcome {experiment.outcome!r} is {experiment.y[0]:g} in every analysed row, so there is "
+            "no effect to find. If the other rows are blank because nothing happened, fill them with 0."
         )
     sides = {experiment.treated_label: experiment.w == 1, experiment.control_label: experiment.w == 0}
     for label, rows in sides.items():
@@ -50,8 +50,8 @@ def _check_units(experiment: "Experiment", label: str, rows: Mask) -> None:
         raise InputError(f"Too few rows: the arm {label!r} has only one that is usable. Check `treatment`.")
     if experiment.cluster_codes is not None and np.ptp(experiment.cluster_codes[rows]) == 0:
         raise InputError(
-            f"Too few clusters: the arm {label!r} lies in one cluster of {experiment.cluster!r}, so its effect "
-            "cannot be told from that cluster's. Give as `cluster` the units that were randomised."
+            f"Too few clusters: the arm {label!r} lies in one cluster of {experiment.cluster!r}, so its "
+            "effect cannot be told from that cluster's. Give as `cluster` the units that were randomised."
         )
 
 

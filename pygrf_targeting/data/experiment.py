@@ -184,7 +184,7 @@ class Experiment:
         sample, w = Sample(arms), arms.w
         y = roles.outcome_values(self._column(self.outcome))
         sample.drop("missing outcome", np.isnan(y))
-        clusters = None if self.cluster is None else roles.group_levels(self._column(self.cluster))
+        clusters = None if self.cluster is None else roles.cluster_levels(self._column(self.cluster))
         if clusters:
             sample.drop("missing cluster", clusters.positions < 0)
         design.check_attrition(np.isnan(y), w, clusters.positions if clusters else None)

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pygrf_targeting.core import formatting
+from pygrf_targeting.core import cells, formatting
 from pygrf_targeting.core.arrays import Floats, Integers
-from pygrf_targeting.core.cells import listed
 from pygrf_targeting.core.encoding import EncodedColumn
 from pygrf_targeting.core.errors import DataWarning, DesignWarning, InputError, warn
 from pygrf_targeting.data.evidence import BEYOND_CHANCE, arms_differ, variance_of_sum
+from pygrf_targeting.data.roles import means_no_answer
 
 if TYPE_CHECKING:
     from pygrf_targeting.data.experiment import Experiment
@@ -52,24 +53,26 @@ def check_covariates(experiment: "Experiment") -> None:
             constant.append(column.name)
             continue
         if column.kind == "number":
-            _check_missing_codes(f"Column {column.name!r}", block[:, 0])
+            _check_missing_codes(f"Column {column.name!r}", block[:, 0], column)
         block = block[rows]
         values = block[:, 0] if block.shape[1] == 1 else block @ np.arange(block.shape[1])
         if _reveals_arm(values, assignment, column.kind == "category"):
+            role = "covariates" if column.name in experiment.covariates else "controls"
             raise InputError(
                 f"Column {column.name!r} reveals the arm: it tells almost exactly who was treated, so "
-                "treated and control rows cannot be compared on it. It probably records the treatment or its dose. "
-                f"Remove it from `{'covariates' if column.name in experiment.covariates else 'controls'}`."
+                "treated and control rows cannot be compared on it. It probably records the treatment or "
+                f"its dose. Remove it from `{role}`."
             )
         if block.shape[1] == 1 and _is_copy(values, experiment.y[rows]):
             raise InputError(
-                f"Column {column.name!r} is the outcome {experiment.outcome!r} under another name or in other "
-                "units. Remove it: covariates and controls must be known before treatment."
+                f"Column {column.name!r} is the outcome {experiment.outcome!r} under another name or in "
+                "other units. Remove it: covariates and controls must be known before treatment."
             )
         _check_balance(column, block, assignment, experiment.known_propensity is not None)
     if constant:
         warn(
-            f"Nothing can be learned from {listed(constant, 10)}: all rows are alike or missing.", DataWarning
+            f"Nothing can be learned from {cells.listed(constant, 10)}: all rows are alike or missing.",
+            DataWarning,
         )
 
 
@@ -131,9 +134,9 @@ def _reveals_arm(values: Floats, assignment: _Assignment, is_category: bool) -> 
     return False
 
 
-def _doubt(treated: Floats, size: Floats) -> Floats:
+def _doubt(treated: ArrayLike, size: ArrayLike) -> Floats:
     """The sum of squares of the arm around its mean in each group."""
-    return treated - treated**2 / np.maximum(size, 1)
+    return np.asarray(np.subtract(treated, np.square(treated) / np.maximum(size, 1)), np.float64)
 
 
 def _is_copy(values: Floats, y: Floats) -> bool:
@@ -160,15 +163,22 @@ def _check_balance(
             warn(
                 f"Column {column.name!r} is out of balance: {subject} is about "
                 f"{formatting.number(treated)} among the treated and {formatting.number(control)} among "
-                "controls. It may be post-treatment, and then biases every estimate: remove it. If instead the "
-                "chance of treatment depended on it, keep it, and let `strata` or `propensity` reflect that.",
+                "controls. It may be post-treatment, and then biases every estimate: remove it. If instead "
+                "the chance of treatment depended on it, keep it, and let `strata` or `propensity` say so.",
                 DesignWarning,
             )
             return
 
 
-def _check_missing_codes(subject: str, values: Floats) -> None:
-    """Warn of a -99 or 999 that stands far from all the other values."""
+def _check_missing_codes(subject: str, values: Floats, column: EncodedColumn | None = None) -> None:
+    """Warn of a number labelled "Refused", or a -99 or 999 that stands far from all the other values."""
+    for value, label in zip(column.codes, column.levels, strict=True) if column else ():
+        if means_no_answer(label) and (values == cells.number(value)).any():
+            warn(
+                f"{subject} is used as a number, though {value} is labelled {label!r}. {cells.RECODE}",
+                DataWarning,
+            )
+            return
     for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
         if code in _USUAL_MISSING_CODES and len(others := values[(values != code) & ~np.isnan(values)]):
             is_apart = others.min() >= 0 if code < 0 else 0 < others.max() < code / 4

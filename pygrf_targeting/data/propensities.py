@@ -88,7 +88,10 @@ def _check_against_data(experiment: "Experiment", propensity: Floats) -> None:
     doubts = []
     for where, groups in groupings.items():
         gap, stated, found = _largest_gap(experiment, propensity, groups, experiment.sample_weights)
-        finding = f"`propensity` ({experiment.propensity!r}) says {stated:.1%} are treated in {where}, but {found:.1%} are"
+        finding = (
+            f"`propensity` ({experiment.propensity!r}) says that {stated:.1%} are treated in {where}, "
+            f"but {found:.1%} are"
+        )
         # Weights that make up for attrition can shift the share, though the propensity is the design's own.
         if (
             gap > _LARGE_GAP
@@ -110,14 +113,11 @@ def _largest_gap(
     total = np.bincount(groups, weights)
     excess = weights * (experiment.w - propensity)
     # Under the stated propensity, if rows were assigned singly; and as observed, if clusters were.
-    variance = np.bincount(groups, weights**2 * propensity * (1 - propensity))
+    single = np.bincount(groups, weights**2 * propensity * (1 - propensity))
     testable = np.bincount(groups) >= 20
-    if experiment.cluster_codes is not None:
-        cell, cells_found = pd.factorize(experiment.cluster_codes * len(total) + groups)
-        by_cell, group_of_cell = np.bincount(cell, excess), cells_found % len(total)
-    else:
-        by_cell, group_of_cell = excess, groups
-    variance = np.maximum(variance, np.bincount(group_of_cell, by_cell**2))
+    units = np.arange(len(groups)) if experiment.cluster_codes is None else experiment.cluster_codes
+    cell, cell_keys = pd.factorize(units * len(total) + groups)
+    variance = np.maximum(single, np.bincount(cell_keys % len(total), np.bincount(cell, excess) ** 2))
     # The more groups are looked at, the further one of them strays by chance.
     threshold = BEYOND_CHANCE**2 + 2 * np.log(max(testable.sum(), 1))
     beyond = np.flatnonzero(testable & (np.bincount(groups, excess) ** 2 > threshold * variance))

@@ -12,6 +12,16 @@ from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
 from pygrf_targeting.core.frames import column_of, value_labels
 
+_NO_ANSWER = re.compile(
+    r"-(9+|98|88|77)|missing.*|unknown|refus.*|(don.?t|do not) know.*|dk|no (answer|response)"
+    r"|not (applicable|asked|answered|ascertained)",
+    re.IGNORECASE,
+)
+
+
+def means_no_answer(label: str) -> bool:
+    return bool(_NO_ANSWER.fullmatch(label))
+
 
 def one_name(argument: str, value: object) -> str:
     if not isinstance(value, str | Integral) or isinstance(value, bool):
@@ -75,6 +85,14 @@ def outcome_values(column: pd.Series) -> Floats:
     if not value_labels(column):
         return values
     levels = cells.Levels.of(column)
+    pairs = zip(levels.values, levels.labels, strict=True)
+    # On a test, "don't know" may rightly score 0.
+    if unanswered := [
+        f"{v} = {label}" for v, label in pairs if v not in ("0", label) and means_no_answer(label)
+    ]:
+        raise InputError(
+            f"The outcome {column.name!r} holds the codes {cells.listed(unanswered)}. {cells.RECODE}"
+        )
     if not cells.are_answers(levels.labels):
         return values
     answers = levels.spread(float(cells.meaning(label)) for label in levels.labels)
@@ -107,6 +125,25 @@ def group_levels(column: pd.Series) -> cells.Levels:
             f"The IDs in {column.name!r}, such as {levels.values[-1]}, were stored as rounded numbers, so "
             "different IDs may have become one. Export them from their source again, as text."
         )
+    return levels
+
+
+def cluster_levels(column: pd.Series) -> cells.Levels:
+    """As `group_levels`, but aloud where IDs are merged, since they may be meant to differ."""
+    levels = group_levels(column)
+    if not cells.is_numeric(column):
+        spellings = (
+            pd.Series(column[levels.positions >= 0].unique()).astype(str).str.strip().drop_duplicates()
+        )
+        if (
+            len(spellings) > len(levels.values)
+            and (twins := spellings.str.lower().duplicated(keep=False)).any()
+        ):
+            warn(
+                f"IDs in {column.name!r} that differ only in letter case count as one cluster: "
+                f"{cells.listed(sorted(spellings[twins], key=str.lower), 2)}. Rename any that are not.",
+                DataWarning,
+            )
     return levels
 
 

@@ -20,10 +20,12 @@ def stratify(columns: Mapping[str, Levels], w: Floats, sample: Sample, one_arm_s
         return codes
     affected = one_arm[codes]
     first_rows = rows[np.unique(codes, return_index=True)[1]][one_arm]
-    examples = listed((stratum_name(columns, row) for row in first_rows[:3]), 3)
+    examples = listed((stratum_name(columns, row) for row in first_rows[:3]), 3) + ", ..." * (
+        len(first_rows) > 3
+    )
     finding = (
         f"{one_arm.sum():,} of the {len(one_arm):,} strata, with {affected.sum():,} rows, "
-        f"{'has' if one_arm.sum() == 1 else 'have'} one arm only ({examples}{', ...' * (len(first_rows) > 3)})"
+        f"{'has' if one_arm.sum() == 1 else 'have'} one arm only ({examples})"
     )
     if one_arm.all():
         raise InputError(

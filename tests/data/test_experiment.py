@@ -132,6 +132,14 @@ def test_yes_no_outcomes(data):
     assert not declare(data).is_binary
 
 
+def test_a_code_for_no_answer_is_not_silently_a_number(data):
+    data = labelled(data.assign(visits=data.school % 9), visits={8: "Don't know"})
+    with pytest.raises(InputError, match=r"8 = Don't know.*missing_codes"):
+        declare(data, outcome="visits")
+    with pytest.warns(DataWarning, match="8 is labelled"):
+        declare(data, covariates="visits")
+
+
 def test_codes_depend_on_neither_row_order_nor_dtype(data):
     data["big"] = data.school > 30
     first = declare(data, cluster="school", strata=["site", "big"])
@@ -206,6 +214,7 @@ def test_strata_with_one_arm(data):
         ({"w": lambda d: d.w + 1}, {}, "do not tell which is the control"),
         ({"w": lambda d: d.site}, {"treated": "a"}, "3 arms.*`control`"),
         ({"w": lambda d: d.weight}, {}, "dose_response"),
+        ({"w": lambda d: d.w.mask(d.x > 2, -99)}, {"control": 0}, "'-99', which may mean"),
         ({}, {"control": 2}, "lacks. Its arms are '0', '1'"),
         ({}, {"control": 0, "treated": "0"}, "both"),
         ({}, {"control": [0, 1]}, "nobody treated"),
@@ -254,6 +263,7 @@ def test_bad_input_is_refused_with_its_cause(data, columns, roles, message):
         ({"y": lambda d: d.y.mask(d.w * d.weight > 1.7)}, {}, "missing for .* of treated rows and 0%"),
         ({"y": lambda d: d.weight.mask(d.x > 2, -99)}, {}, "'y' is -99.*missing_codes"),
         ({"x": lambda d: d.school.mask(d.x > 2, 999)}, {}, "'x' is 999"),
+        ({"c": lambda d: d.school.map("h{}".format).mask(d.x > 2, "H1")}, {"cluster": "c"}, "letter case"),
         ({"x": nan}, {}, "Nothing can be learned from 'x'"),
         ({"x": lambda d: (d.school % 11).replace(10, "10+")}, {}, "as 10"),
         ({"w": lambda d: d.weight > 1.97}, {}, "Poor overlap"),

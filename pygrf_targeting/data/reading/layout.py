@@ -17,7 +17,7 @@ Row = Sequence[str]
 
 
 def find_header(rows: Sequence[Row], header_row: int | None) -> int:
-    """The position of the row of column names: the first wide row, unless a wider one without values follows."""
+    """Where the column names are: in the first wide row, unless a wider one without values follows."""
     filled = {at: count for at, row in enumerate(rows) if (count := sum(bool(cell.strip()) for cell in row))}
     if not filled:
         raise InputError("The file is empty.")
@@ -49,13 +49,14 @@ def column_names(header: Row) -> list[str]:
 
 
 def only_the_table(frame: pd.DataFrame) -> pd.DataFrame:
-    """Cells of text without empty rows and unnamed columns, repeats of the header, and closing totals and notes."""
+    """Without empty rows, empty unnamed columns, repeats of the header, and closing totals and notes."""
     stripped = [(str(name), column.str.strip()) for name, column in frame.items()]
     filled = np.column_stack([(column != "").to_numpy(bool) for _, column in stripped])
     is_name = np.column_stack([(column == name).to_numpy(bool) for name, column in stripped])
-    is_column = filled.any(axis=0) | [not name.startswith("Unnamed: ") for name, _ in stripped]
+    is_column = filled.any(axis=0) | np.array([not name.startswith("Unnamed: ") for name, _ in stripped])
     rows = np.flatnonzero((filled & ~is_name).any(axis=1))
-    end, footer = len(rows), []
+    end = len(rows)
+    footer: list[str] = []
     while end > 1 and is_column.sum() > 1:
         row = rows[end - 1]
         column = stripped[filled[row].argmax()][1]

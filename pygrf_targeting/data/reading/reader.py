@@ -73,7 +73,8 @@ def read_data(
         roles.names_in(frame, "as_text", as_text),
         roles.names_in(frame, "categorical", categorical),
     )
-    codes = _codes_by_column(frame, missing_codes) | {name: [] for name in verbatim}
+    codes = _codes_by_column(frame, missing_codes)
+    codes.update((name, []) for name in verbatim)
     found = [column for _, column in frame.items()]
     if is_typed:
         found = [columns.cleaned(column, column.name in verbatim) for column in found]

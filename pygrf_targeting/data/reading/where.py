@@ -122,8 +122,8 @@ class _Condition:
         levels = cells.Levels.of(column)
         if not (found := levels.matching(wanted)):
             raise InputError(
-                f"`where` looks for {wanted!r} in {column.name!r}, which holds {cells.listed(levels.labels, 10)}."
-                + did_you_mean(wanted, levels.labels)
+                f"`where` looks for {wanted!r} in {column.name!r}, which holds "
+                f"{cells.listed(levels.labels, 10)}.{did_you_mean(wanted, levels.labels)}"
             )
         return self._known(np.isin(levels.positions, found)).mask(levels.positions < 0)
 

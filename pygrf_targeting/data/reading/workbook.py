@@ -31,7 +31,7 @@ def read_workbook(path: Path, sheet: str | int | None, header_row: int | None) -
 
 
 def _grid(book: "CalamineWorkbook", name: str, path: Path) -> Grid:
-    """A sheet's cells. One that is merged down a column, as a school's name is, belongs to each of its rows."""
+    """A sheet's cells. One merged down a column, as a school's name is, belongs to each of its rows."""
     knows_merges = path.suffix.lower() != ".ods"
     sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
     grid: Grid = sheet.to_python(skip_empty_area=False)
@@ -56,7 +56,8 @@ def _named(names: list[str], sheet: str | int) -> str:
         by_spelling |= {cells.text(name).casefold(): name for name in names}
     if (wanted := cells.text(sheet).casefold()) not in by_spelling:
         raise InputError(
-            f"There is no sheet {sheet!r}. Give `sheet` one of {cells.listed(names, 20)}, or its number from 1."
+            f"There is no sheet {sheet!r}. Give `sheet` one of {cells.listed(names, 20)}, "
+            "or its number from 1."
         )
     return by_spelling[wanted]
 
