@@ -133,7 +133,7 @@ def positions(subset: Any, index: pd.Index) -> Integers:
     if isinstance(subset, pd.Index) and not pd.api.types.is_bool_dtype(subset):
         if not subset.isin(index).all() or not index.is_unique:
             raise InputError("`subset` holds labels that the rows lack or share. Pass a boolean mask.")
-        return np.flatnonzero(index.isin(subset)) if subset.has_duplicates else index.get_indexer(subset)
+        subset = index.get_indexer(subset)
     frame = as_frame(subset, "subset")
     if len(frame) and pd.api.types.infer_dtype(frame.iloc[:, 0]) == "boolean":
         chosen = np.flatnonzero(vector("subset", subset, index))

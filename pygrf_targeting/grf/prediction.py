@@ -202,8 +202,7 @@ def _check_answers(forest: "Forest", parts: dict[str, Floats], out_of_bag: bool)
         if name in parts:
             require_answers(forest, name, parts[name], out_of_bag)
     # grf rounds a variance to 0 when its own standard error is below 1e-10, whatever the units.
-    zero = np.equal(parts.get("variance_estimates", 1), 0)
-    if zero.all() or (zero.any() and _scale(forest) < 0.01):
+    if "variance_estimates" in parts and not parts["variance_estimates"].all() and _scale(forest) < 0.01:
         raise InputError(
             "The predictions are on so small a scale that grf rounds their variances to 0. Fit the "
             "forest again with `Y` in smaller units (times 1,000, say), or a dose `W` in larger ones."
@@ -211,8 +210,9 @@ def _check_answers(forest: "Forest", parts: dict[str, Floats], out_of_bag: bool)
 
 
 def _scale(forest: "Forest") -> float:
+    """The rough size of the predictions' errors. On a large scale, a variance of 0 is true."""
     if forest.kind == "probability_forest":
         return 1
-    dose = forest.field("W.orig")
+    dose, expected = forest.field("W.orig"), forest.field("Y.hat")
     per_dose = float(np.std(dose, axis=0).max()) if isinstance(dose, np.ndarray) else 1
-    return float(np.std(forest.field("Y.orig"))) / per_dose
+    return float(np.std(forest.field("Y.orig") - (0 if expected is None else expected))) / per_dose

@@ -45,7 +45,7 @@ def ensure_installed() -> Path:
         )
     if (error := _failure_of(lambda: _install(prefix))) is not None:
         raise RuntimeUnavailableError(
-            f"Could not install R and grf from {_channel()} into {prefix}: {str(error).strip()}\n"
+            f"Could not install R and grf from {_shown_channel()} into {prefix}: {str(error).strip()}\n"
             "Check the network and the disk, then run `pygrf-targeting runtime install`. Without a network, "
             "run `pygrf-targeting runtime download DIR` on a machine that has one, carry DIR here and set "
             "PYGRF_TARGETING_CHANNEL to it (or to a mirror of conda-forge); or set "
@@ -81,8 +81,8 @@ def download(folder: PathLike) -> Path:
         channel = Path(scratch.name, "channel")
         if (error := _failure_of(lambda: _write_channel(channel, Path(scratch.name, "index")))) is not None:
             raise RuntimeUnavailableError(
-                f"Could not download R and grf from {_channel()}: {str(error).strip()}\nCheck the network "
-                "and the disk, or set PYGRF_TARGETING_CHANNEL to a mirror of conda-forge."
+                f"Could not download R and grf from {_shown_channel()}: {str(error).strip()}\n"
+                "Check the network and the disk, or set PYGRF_TARGETING_CHANNEL to a mirror of conda-forge."
             ) from error
         if target.exists():
             target.rmdir()
@@ -96,6 +96,11 @@ def _channel() -> str:
         return chosen
     # Any other bare name would be looked up on the public server, where it is a stranger's channel.
     return Path(chosen).expanduser().resolve().as_uri()
+
+
+def _shown_channel() -> str:
+    """The channel without the password or token that a mirror's address may hold."""
+    return re.sub(r"(?<=//)[^/]*@|(?<=/)t/[^/]+/", "", _channel())
 
 
 def _failure_of(task: Callable[[], Coroutine[Any, Any, None]]) -> BaseException | None:
@@ -126,7 +131,7 @@ async def _install(prefix: Path) -> None:
     import rattler
     from filelock import FileLock
 
-    _say(f"Installing R and grf {GRF_VERSION} from {_channel()} into {prefix} (once only).")
+    _say(f"Installing R and grf {GRF_VERSION} from {_shown_channel()} into {prefix} (once only).")
     downloads = prefix.parent / "downloads"
     downloads.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix.with_suffix(".lock")):

@@ -121,6 +121,11 @@ def test_variances_rounded_to_zero(fit, data):
             fit(**changes).predict(estimate_variance=True)
 
 
+def test_a_true_variance_of_zero_is_returned(data):
+    forest = grf.regression_forest(data[["flag"]], data.flag * data.y, num_trees=60, seed=1)
+    assert forest.predict([[0]], estimate_variance=True).to_numpy().tolist() == [[0, 0]]
+
+
 def test_zero_weights_do_not_shrink_standard_errors(fit, data):
     used = data.flag.astype(bool)  # boolean weights, too, are fine
     forest = fit(sample_weights=used)

@@ -44,6 +44,12 @@ def test_a_loaded_forest_has_the_same_numbers_and_labels(data, labelled, index, 
         )
 
 
+def test_row_labels_of_mixed_types_are_saved_as_text(data, X, tmp_path):
+    X = X.set_axis(["first", *range(399)])
+    grf.regression_forest(X, data.y.to_numpy(), num_trees=60, seed=1).save(tmp_path / "forest.rds")
+    assert list(grf.load_forest(tmp_path / "forest.rds").index[:2]) == ["first", "0"]
+
+
 def test_saving_and_loading_refuse_bad_paths(forest, tmp_path):
     with pytest.raises(InputError, match="Cannot write"):
         forest.save(tmp_path / "absent" / "forest.rds")
