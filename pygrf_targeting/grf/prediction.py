@@ -120,9 +120,11 @@ def prediction_labels(forest: "Forest", options: dict[str, Any]) -> pd.Index | N
         case "multi_regression_forest" | "probability_forest":
             return pd.Index(forest.outcome_names)
         case "quantile_forest":
-            return pd.Index(list(options.get("quantiles", forest.field("quantiles.orig"))))
+            quantiles: Floats = options.get("quantiles", forest.field("quantiles.orig"))
+            return pd.Index(quantiles)
         case "survival_forest":
-            return pd.Index(list(options.get("failure_times", forest.field("failure.times"))))
+            times: Floats = options.get("failure_times", forest.field("failure.times"))
+            return pd.Index(times)
         case "multi_arm_causal_forest" | "lm_forest":
             effects = effect_names(forest)
             if len(forest.outcome_names) == 1:
