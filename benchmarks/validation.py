@@ -19,9 +19,10 @@ from measuring import markdown
 from scipy import stats
 
 import pygrf_targeting as pt
+from pygrf_targeting.evaluation.calibration import calibration
 
 DESIGNS = {"simple": designs.simple, "stratified": designs.stratified}
-NUM_TREES = 180  # at this size the trees' own randomness is a small part of a forest's noise
+NUM_TREES = 108  # at this size the trees' own randomness is a small part of a forest's noise
 TESTS = ["AUTOC", "QINI", "calibration", "top - bottom"]
 
 
@@ -54,18 +55,29 @@ def statistics(study):
     return pd.concat(parts).set_index(["rule", "statistic"])[columns]
 
 
-def one_draw(design, heterogeneity, seed):
-    warnings.simplefilter("ignore", pt.TargetingWarning)
-    experiment = DESIGNS[design](heterogeneity, seed)
-    study = pt.analyze(experiment, num_trees=NUM_TREES, seed=seed, num_threads=1)
-    table = statistics(study)
-
-    # The truth is what the same rankings achieve on noise-free outcomes, whose scores are the true effects.
-    (evidence,), effect = study.repeats, experiment.numbers("true_effect")
+def truths(study):
+    """What the same rankings achieve on noise-free outcomes, whose scores are the true effects."""
+    (evidence,), effect = study.repeats, study.experiment.numbers("true_effect")
     outcome = effect * (evidence.design.treatment - evidence.design.propensity)
     noise_free = replace(evidence, outcome=outcome, outcome_mean=np.zeros(len(effect)), effect=effect)
-    table["truth"] = statistics(replace(study, repeats=(noise_free,)))["estimate"]
-    table.loc["none", "truth"] = effect.mean()
+    slopes = calibration([noise_free], list(study.rules)).table
+    truth = {(row.rule, "calibration"): row.estimate for row in slopes.itertuples()}
+    for rule in study.rules:
+        targeting = noise_free.targeting(rule)
+        top, bottom = targeting.between(0, 0.25).value, targeting.between(0.75, 1).value
+        values = {"top group": effect.mean() + top, "top - bottom": top - bottom}
+        values |= {target: targeting.area(target).value for target in ("AUTOC", "QINI")}
+        values |= {f"gain {step / 20}": targeting.gain(step / 20).value for step in range(1, 20)}
+        truth |= {(rule, statistic): value for statistic, value in values.items()}
+    truth["cate", "comparison"] = truth["cate", "gain 0.5"] - truth[list(study.rules)[3], "gain 0.5"]
+    return truth | {("none", method): effect.mean() for method in ("aipw", "mean_difference", "unadjusted")}
+
+
+def one_draw(design, heterogeneity, seed):
+    warnings.simplefilter("ignore", pt.TargetingWarning)
+    study = pt.analyze(DESIGNS[design](heterogeneity, seed), num_trees=NUM_TREES, seed=seed, num_threads=1)
+    table, (evidence,) = statistics(study), study.repeats
+    table["truth"] = table.index.map(truths(study).__getitem__)
     return table.reset_index().assign(
         seed=seed,
         df=evidence.df,

@@ -1,6 +1,6 @@
 """R's grf from Python, and an honest comparison of rules for whom to treat."""
 
-from pygrf_targeting import rules
+from pygrf_targeting import grf, rules
 from pygrf_targeting.core.errors import (
     DataWarning,
     DesignWarning,
@@ -12,7 +12,7 @@ from pygrf_targeting.core.errors import (
     TargetingWarning,
     WorkerDiedError,
 )
-from pygrf_targeting.data import Experiment
+from pygrf_targeting.data import Experiment, fafsa_stand_in, load_dataset, read_data
 from pygrf_targeting.policy.arms import ArmStudy, analyze_arms
 from pygrf_targeting.policy.deployed import Policy, load_policy
 from pygrf_targeting.policy.dose import dose_response
@@ -37,6 +37,10 @@ __all__ = [
     "analyze",
     "analyze_arms",
     "dose_response",
+    "fafsa_stand_in",
+    "grf",
+    "load_dataset",
     "load_policy",
+    "read_data",
     "rules",
 ]

@@ -72,9 +72,9 @@ class Analysis:
         with closing(cross_fit(sample, folds_by_repeat, settings, runner)) as first_stages:
             for repeat, first in enumerate(first_stages):
                 values, clipped = second.cross_fit(rules, first, repeat)
-                rho = training_noise(rules, values, first, second)
+                noise = training_noise(rules, values, first, second)
                 priorities = {
-                    name: Priority(values[name], rule.is_effect, rho[name]) for name, rule in rules.items()
+                    name: Priority(values[name], rule.is_effect, noise[name]) for name, rule in rules.items()
                 }
                 sign = 1 if experiment.higher_is_better else -1
                 repeats.append(

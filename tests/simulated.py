@@ -31,7 +31,7 @@ def trial(data=None, outcome="y", **roles):
     return pt.Experiment(data, outcome, "w", **{"covariates": COVARIATES, "propensity": 0.5, **roles})
 
 
-def evidence(num_rows=200, seed=0, slope=1.0, ties=False, rho=0.0, num_folds=4):
+def evidence(num_rows=200, seed=0, slope=1.0, ties=False, noise_share=0.0, num_folds=4):
     """Scores for a true effect of 1 + slope x, with x standard normal. `good` ranks by x, `poor` not."""
     random = np.random.default_rng(seed)
     x, noise = random.normal(size=(2, num_rows))
@@ -41,8 +41,8 @@ def evidence(num_rows=200, seed=0, slope=1.0, ties=False, rho=0.0, num_folds=4):
     weights = random.uniform(0.5, 2, num_rows)
     design = Design(treatment, propensity, weights / weights.sum(), np.arange(num_rows))
     priorities = {
-        "good": Priority(np.round(x) if ties else 1 + slope * x, True, rho),
-        "poor": Priority(noise, False, rho),
+        "good": Priority(np.round(x) if ties else 1 + slope * x, True, noise_share),
+        "poor": Priority(noise, False, noise_share),
     }
     folds = np.arange(num_rows) % num_folds
     return Evidence(design, outcome, x + propensity, np.ones(num_rows), folds, priorities)

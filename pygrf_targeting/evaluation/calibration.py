@@ -44,4 +44,5 @@ def _slope(evidence: Evidence, priority: Priority) -> Estimate:
     deviation = design.treatment - design.propensity
     matrix = np.column_stack([deviation, deviation * centred])
     coefficients, totals = regress(matrix, evidence.outcome - evidence.outcome_mean, design)
-    return Estimate.learned(float(coefficients[1]), totals[:, 1], priority.rho)
+    # Unlike a rank, a slope depends on the predictions' spread, which by chance can be less than their noise.
+    return Estimate.learned(float(coefficients[1]), totals[:, 1], max(priority.rho, priority.noise_share))

@@ -12,13 +12,23 @@ from pygrf_targeting.evaluation.inference import Estimate
 from pygrf_targeting.evaluation.ranking import Ranking
 
 _GRID = np.linspace(0, 1, 201)
+_NOISE_MARGIN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Priority:
     values: Floats  # higher goes first
     is_effect: bool = False
-    rho: float = 0.0  # see `rules.noise`
+    noise_share: float = 0.0  # see `rules.noise`
+
+    @property
+    def rho(self) -> float:
+        """What the dependence between folds adds to a contrast's variance, as a multiple of it.
+
+        It is the ratio of noise to signal, with a margin: the noise is estimated, and tends to look
+        small just when a test rejects by chance.
+        """
+        return min(1.0, _NOISE_MARGIN * self.noise_share / (1 - min(self.noise_share, 0.5)))
 
 
 @dataclass(frozen=True, eq=False)

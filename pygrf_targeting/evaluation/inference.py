@@ -19,7 +19,7 @@ NOISE_NOTE = (
 )
 
 _MAX_TERMS = 5000
-_NUM_DRAWS = 20_000
+_NUM_DRAWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)

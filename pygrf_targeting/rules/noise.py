@@ -1,7 +1,7 @@
 """How much of a rule's ranking is noise from its training data.
 
 Each fold's outcomes train the other folds' rules, so the folds' estimates are correlated, and the more so
-the more the ranking is noise. The variance of a contrast is multiplied by 1 + rho to allow for that.
+the more the ranking is noise. `Priority.rho` turns this into a correction of the variances.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,18 +18,17 @@ from pygrf_targeting.rules.second_stage import SecondStage
 def training_noise(
     rules: Mapping[str, Rule], priorities: Mapping[str, Floats], first: FirstStage, second: SecondStage
 ) -> dict[str, float]:
-    """rho for each rule: 0 if it is fixed, its ratio of noise to signal if that is measured, else 1."""
+    """Each rule's share of noise: 0 if it is fixed, and 1 if the share is not measured."""
     kinds = {name: option(rule, "training_noise") for name, rule in rules.items()}
-    rho = {name: 0.0 if kind == "none" else 1.0 for name, kind in kinds.items()}
+    shares = {name: 0.0 if kind == "none" else 1.0 for name, kind in kinds.items()}
     measured = {name: rules[name] for name, kind in kinds.items() if kind == "measured" and first.replicas}
     for name, replicated in second.replicate(measured, first).items():
-        share = noise_share(priorities[name], replicated, first, second.sample.weights)
-        rho[name] = share / (1 - share) if share < 0.5 else 1.0
-    return rho
+        shares[name] = _noise_share(priorities[name], replicated, first, second.sample.weights)
+    return shares
 
 
-def noise_share(priority: Floats, replicated: Sequence[Floats], first: FirstStage, weights: Floats) -> float:
-    """The share of the priorities' variance within folds that would change with other training data."""
+def _noise_share(priority: Floats, replicated: Sequence[Floats], first: FirstStage, weights: Floats) -> float:
+    """The variance that other training data would bring, over the priorities' own. It can exceed 1."""
     probes = np.flatnonzero(probe_rows(len(priority)))
     total = np.average(
         _centred(priority[probes], first.folds[probes], weights[probes]) ** 2, weights=weights[probes]

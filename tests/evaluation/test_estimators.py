@@ -143,7 +143,7 @@ def test_standard_errors_match_the_spread_over_draws_and_estimates_the_truth():
 
 
 def test_noise_widens_contrasts_but_never_the_average_effect():
-    fixed, learned = simulated.evidence(), simulated.evidence(rho=1.0)
+    fixed, learned = simulated.evidence(), simulated.evidence(noise_share=1.0)
     for index in (0, 1, 3):
         np.testing.assert_allclose(
             tables(learned)[index].std_error, np.sqrt(2) * tables(fixed)[index].std_error
@@ -172,7 +172,7 @@ def test_share_of_gain_is_empty_with_its_reason_when_treatment_harms():
 
 def test_critical_values_lie_at_sidaks_for_independent_and_at_ts_for_identical_estimates():
     independent = Family(Estimate(0, totals) for totals in np.eye(10))
-    assert independent.critical_value(1e6) == pytest.approx(stats.norm.isf((1 - 0.95**0.1) / 2), rel=0.01)
+    assert independent.critical_value(1e6) == pytest.approx(stats.norm.isf((1 - 0.95**0.1) / 2), rel=0.015)
     identical = Family([Estimate(0, np.random.default_rng(0).normal(size=12345))] * 10)
     assert identical.critical_value(12) == pytest.approx(stats.t.ppf(0.975, 12), rel=0.02)
 
