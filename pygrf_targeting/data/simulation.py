@@ -104,6 +104,11 @@ def fafsa_stand_in(year: int = 2017, *, num_rows: int | None = None, seed: int =
     return frame
 
 
+def real_size(year: int) -> int:
+    """The number of students in the paper's cohort."""
+    return sum(batch.size for batch in _COHORTS[year])
+
+
 def _students(batch: _Batch, size: int, random: np.random.Generator) -> pd.DataFrame:
     from scipy import stats
 

@@ -1,5 +1,6 @@
 """A folder in which plain R and grf repeat an analysis, for a referee or coauthor."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -64,18 +65,18 @@ data.rds and the predictions hold one row a person. Share them only as you would
 {remarks}
 """
 _REFIT = (
-    "The study refitted every forest for each fold, as the script does, so the estimates agree to rounding\n"
+    "The study refitted every forest for each fold, as the script does, so the estimates agree to rounding "
     "on the same build of grf. The study used grf {grf} on R {R} ({platform})."
 )
 _SHARED = (
-    "The study shared trees between folds, whereas the script refits every forest for each fold, as the paper\n"
-    "does. The numbers therefore agree only within the randomness of the forests. For agreement to rounding,\n"
-    'export a study that was run with scheme="refit". The study used grf {grf} on R {R} ({platform}).'
+    "The study shared trees between folds, whereas the script refits every forest for each fold, as the "
+    "paper does. The numbers therefore agree only within the randomness of the forests. For agreement to "
+    'rounding, export a study run with scheme="refit". The study used grf {grf} on R {R} ({platform}).'
 )
 _ERRORS = (
-    "The script's standard errors are the paper's, which treat the folds as independent. Compare them with\n"
-    "std_error_pooled in expected/. They differ a little, as the package allows for strata and for estimated\n"
-    "cutoffs, and does not bootstrap. The package's std_error also allows for the dependence between folds."
+    "The script's standard errors are the paper's, which treat the folds as independent. Compare them with "
+    "std_error_pooled in expected/. They differ a little, as the package allows for strata and for "
+    "estimated cutoffs, and does not bootstrap. Its std_error also allows for the dependence between folds."
 )
 
 
@@ -98,7 +99,9 @@ def export_r(study: "Study", folder: PathLike) -> Path:
     files = _input_files(study.experiment, study.settings, study.repeats[0].folds, rules)
     for name, table in _expected(study, rules).items():
         files[f"expected/{name}.csv"] = table.to_csv(index=False)
-    files["README.txt"] = _README.format(remarks="\n\n".join([*remarks, _ERRORS]))
+    files["README.txt"] = _README.format(
+        remarks="\n\n".join(textwrap.fill(remark, 100) for remark in [*remarks, _ERRORS])
+    )
     return write_folder(folder, files) / _SCRIPT
 
 

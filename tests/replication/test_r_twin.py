@@ -150,7 +150,7 @@ def test_a_shared_study_says_what_the_script_does_not_repeat(data, rscript, tmp_
     study = pt.analyze(experiment, ["cate", "lasso_logit", impostor], num_folds=4, num_trees=100)
     with pytest.warns(pt.TargetingWarning, match="lacks these rules.*lasso_logit, low_baseline"):
         script = study.export_r(tmp_path)
-    readme = (tmp_path / "README.txt").read_text()
+    readme = " ".join((tmp_path / "README.txt").read_text().split())
     assert "lasso_logit, low_baseline" in readme
     assert "only within the randomness" in readme
     assert "only within the randomness" in rscript(script, "--threads=1", "--bootstrap=2")
