@@ -27,7 +27,7 @@ def add_parser(commands: options.Commands) -> None:
         help="a simulated stand-in for the paper's experiment (default), or a real one that comes with grf",
     )
     parser.add_argument("--out", metavar="DIR", help=f"the output folder (default: a new ./{_FOLDER})")
-    options.add_settings(parser, num_trees=500)
+    options.add_settings(parser, num_trees=300)
     parser.set_defaults(run=run)
 
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from pygrf_targeting import __version__
-from pygrf_targeting.cli import analyze, arms, assign, demo, runtime
+from pygrf_targeting.cli import analyze, arms, assign, demo, replicate, runtime
 from pygrf_targeting.cli.console import say
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError, TargetingError, TargetingWarning
 
 PROGRAM = "pygrf-targeting"
-COMMANDS = (demo, analyze, arms, assign, runtime)
+COMMANDS = (demo, analyze, arms, assign, replicate, runtime)
 
 
 class Parser(argparse.ArgumentParser):
@@ -71,12 +71,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help(sys.stderr)
         return 2
     args.command_line = shlex.join([PROGRAM, *words])
-    args.warnings = []  # those printed so far, for the report
+    args.warnings = []  # the package's own so far, for the report
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
         if (text := parser.as_typed(str(message))) not in args.warnings:
-            args.warnings.append(text)
             say(f"warning: {text}")
+            if isinstance(message, TargetingWarning):
+                args.warnings.append(text)
 
     with warnings.catch_warnings(action="always", category=TargetingWarning):
         warnings.showwarning = show

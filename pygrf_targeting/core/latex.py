@@ -4,6 +4,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 # fmt: off
 _SYMBOLS = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -24,8 +25,16 @@ _ACCENTS = {
 # fmt: on
 _GREEK = "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"  # the letters that are commands by their Unicode names
 
-# At \footnotesize in the standard article class, in widths of a digit and in lines.
-_PAGE_WIDTH, _PAGE_LINES, _GAP, _WRAP_AT = 76, 34, 1.5, 26
+# In the standard article class, in lines and in widths of a digit: at \footnotesize, and at 7 points.
+_PAGE_LINES, _PAGE_WIDTH, _TIGHT_WIDTH, _GAP, _WRAP_AT = 34, 78, 85, 1.4, 24
+_WIDTHS = {
+    character: width
+    for characters, width in (
+        (".,:;ijl", 0.56), (" f", 0.67), ("cerstz_()", 0.89), ("0123456789ago", 1), ("bdhknpquvxy", 1.12),
+        ("m%", 1.7), ("MW", 2.1),
+    )
+    for character in characters
+}  # fmt: skip
 _FLOATS_IN_A_ROW = 10  # LaTeX can hold back only so many
 
 _Cell = list[str]  # its lines
@@ -62,6 +71,8 @@ def floats(title: str, cells: dict[str, list[str]], is_numeric: Sequence[bool], 
     names = list(cells)
     num_keys = 2 if names[1:2] and names[1] in ("share", "group", "target") else 1
     panels = list(_panels(columns, num_keys))
+    is_tight = any(_total_width(columns, panel) > _PAGE_WIDTH for panel in panels)
+    font = r"\fontsize{7}{8.5}\selectfont" if is_tight else r"\footnotesize"
     lines = []
     for number, rows in enumerate(_pages([[columns[at] for at in panel] for panel in panels])):
         caption = latex_text(title)
@@ -71,7 +82,7 @@ def floats(title: str, cells: dict[str, list[str]], is_numeric: Sequence[bool], 
             rf"\addtocounter{{table}}{{-1}}\caption[]{{{caption} (continued)}}"
             if number
             else rf"\caption{{{caption}}}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\centering{font}\setlength{{\tabcolsep}}{{3pt}}",
         ]
         for panel in panels:
             lines += _tabular([columns[at] for at in panel], [is_numeric[at] for at in panel], rows)
@@ -85,8 +96,8 @@ def floats(title: str, cells: dict[str, list[str]], is_numeric: Sequence[bool], 
 
 def _column(name: str, texts: Sequence[str], is_numeric: bool) -> _Column:
     rows = [[text] if is_numeric else _wrapped(text, _WRAP_AT) for text in texts]
-    room = max([8, *(_width(line) for cell in rows for line in cell)])
-    return [_wrapped(name, room), *rows]
+    room = max([6, *(_width(line) for cell in rows for line in cell)])
+    return [_wrapped(name.replace("_", " "), room), *rows]
 
 
 def _wrapped(text: str, room: float) -> _Cell:
@@ -101,25 +112,22 @@ def _wrapped(text: str, room: float) -> _Cell:
     return [line.strip() for line in lines]
 
 
+@lru_cache(maxsize=4096)
 def _width(text: str) -> float:
-    def width(character: str) -> float:
-        if not character.isascii():
-            return 10 if "[U+" in _character(character) else 1.5
-        if character in "MW":
-            return 2
-        if character.isupper() or character in "mw-+=<>%&#@":
-            return 1.6
-        return 0.7 if character in " .,:;_()fijlrst" else 1 if character.isdigit() else 1.05
+    """An estimate on the wide side, in Computer Modern."""
+    return sum(_WIDTHS.get(letter) or (10 if "[U+" in _character(letter) else 1.6) for letter in text)
 
-    return sum(map(width, text))
+
+def _total_width(columns: Sequence[_Column], panel: Sequence[int]) -> float:
+    return sum(max(_width(line) for cell in columns[at] for line in cell) + _GAP for at in panel) - _GAP
 
 
 def _panels(columns: Sequence[_Column], num_keys: int) -> Iterator[list[int]]:
     """The columns of each panel. All start with the key columns."""
-    widths = [max(_width(line) for cell in column for line in cell) + _GAP for column in columns]
     keys = panel = list(range(min(num_keys, len(columns))))
     for at in range(len(keys), len(columns)):
-        if panel != keys and sum(widths[column] for column in [*panel, at]) - _GAP > _PAGE_WIDTH:
+        has_partner = columns[at][0][-1].endswith("low") and at + 1 < len(columns)  # an interval stays whole
+        if panel != keys and _total_width(columns, [*panel, at, *[at + 1] * has_partner]) > _TIGHT_WIDTH:
             yield panel
             panel = keys
         panel = [*panel, at]

@@ -24,7 +24,7 @@ _LOOKS = {
     "high_baseline": (GREEN, "^", _SHORT),
     "logit_baseline": (VERMILION, "s", _DASHED),
     "hybrid_logit": (BLACK, "D", _DASH_DOT),
-    "linear_baseline": (VERMILION, "P", _SOLID),
+    "linear_baseline": (VERMILION, "P", _DASH_DOT),
     "hybrid_linear": (BLACK, "X", _DASHED),
     "cate_from_baseline": (PURPLE, "<", _SOLID),
     "cate_from_baseline_and_cate": (SKY, ">", _DASHED),

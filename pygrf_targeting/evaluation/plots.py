@@ -47,7 +47,7 @@ def policy_curves(table: pd.DataFrame, ax: "Axes | None" = None, show: str = "va
 def toc(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     ax = axes_or_new(ax)
     legend(ax, _curves(ax, table, "estimate") | {"random": ax.axhline(0, **REFERENCE)})
-    return finish(ax, _SHARE_TREATED, "Benefit among the treated, less the average")
+    return finish(ax, _SHARE_TREATED, "Benefit above the average")
 
 
 def comparison(table: pd.DataFrame, title: str, ax: "Axes | None" = None) -> "Axes":
@@ -123,8 +123,8 @@ def effect_histogram(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     ax = axes_or_new(ax)
     widths = table["high"] - table["low"]
     ax.bar(table["low"], table["share"], widths, align="edge", color=BLUE, edgecolor="white", linewidth=0.5)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
-    return finish(ax, "Predicted effect", "Share of people")
+    ax.yaxis.set_major_formatter(PercentFormatter(1, symbol=None))
+    return finish(ax, "Predicted effect", "Share of people (%)")
 
 
 def effect_by_baseline(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":

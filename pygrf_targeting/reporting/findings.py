@@ -49,14 +49,16 @@ class Findings:
 
     def _rules(self) -> list[Block]:
         study, table = self.study, self.verdict.table
+        units = " Figures are in percentage points; tables are in proportions, so 0.01 is one point."
         return [
             "A rule puts people in order, and treats from the top until the budget runs out. Each was judged "
-            "on people whose outcomes it had not seen, against treating the same number at random.",
+            "on people whose outcomes it had not seen, against treating the same number at random."
+            + (units if study.experiment.is_binary else ""),
             Figure(
                 "verdict",
                 "How much each rule gains over random",
                 self._in_points(partial(plots.verdict, table), "x"),
-                "A rule beats random if its whole line lies to the right of zero. Lines are 95% intervals that "
+                "A rule beats random if its whole line lies right of zero. Lines are 95% intervals that "
                 "hold for all the rules at once. Gains are per person, treated or not.",
                 plotting.size_for_rows(len(table)),
             ),
@@ -79,9 +81,9 @@ class Findings:
                 "policy_curves",
                 "The outcome to expect at each budget",
                 self._in_points(value, "y", unit="%"),
-                "All rules agree when nobody or everybody is treated. In between, a rule beats random where its "
-                f"curve lies {'above' if experiment.higher_is_better else 'below'} the straight grey line. Bars "
-                "or shading show 95% intervals for the distance from that line.",
+                "All rules agree when nobody or everybody is treated. In between, a rule does better than "
+                f"random where it lies {'above' if experiment.higher_is_better else 'below'} the straight "
+                "grey line. Bars or shading show 95% intervals for the distance from that line.",
             ),
             Figure(
                 "policy_curves_gain",
@@ -94,8 +96,8 @@ class Findings:
         if len(study.rules) > 1:
             comparison = study.compare(*self.verdict.table["rule"].iloc[:2])
             caption = (
-                "These two had the highest estimates. The intervals do not allow for their having been picked "
-                "on that ground; the answer at the top does."
+                "These two had the highest estimates. The intervals do not allow for their having been "
+                "picked on that ground; the answer at the top does."
             )
             blocks += [
                 Figure("compare", comparison.title, self._in_points(comparison.plot, "y"), caption),
@@ -110,7 +112,7 @@ class Findings:
         blocks: list[Block] = [
             f"Of the rules that beat random, {rule} has the highest estimate."
             if verdict.beats_random
-            else f"{rule} has the highest estimate, but was not shown to beat random, so its order may be noise.",
+            else f"{rule} has the highest estimate, but did not clearly beat random: its order may be noise.",
             Table("profile", profile, folded=len(profile.table) > 25 or not verdict.beats_random),
         ]
         if self.subgroups:
@@ -131,7 +133,7 @@ class Findings:
                 "gates",
                 gates.title,
                 self._in_points(gates.plot, "y"),
-                f"If a rule sorts people well, its effects {slope} from left to right. Bars are 95% intervals.",
+                f"If a rule sorts well, its effects {slope} from left to right. Bars are 95% intervals.",
             ),
             Table("gates", gates, folded=True),
             Table("gates_differences", gates.differences, folded=True),
@@ -162,7 +164,7 @@ class Findings:
                 "variable_importance",
                 importance.title,
                 importance.plot,
-                "Splits favour columns with many values, and show neither the direction nor the size of an effect.",
+                "Splits favour columns with many values, and show neither an effect's sign nor its size.",
                 plotting.size_for_rows(min(len(importance.table), plots.MAX_BARS)),
             ),
             Table("variable_importance", importance, folded=True),

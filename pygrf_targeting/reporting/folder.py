@@ -6,7 +6,7 @@ A hidden manifest holds the hash of each file that we wrote. Any other, or one c
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -17,23 +17,25 @@ from pygrf_targeting.core.files import PathLike, replacing
 # Text, bytes, or a function that writes to the path that it is given.
 Content = str | bytes | Callable[[Path], object]
 
-MANIFEST = ".pygrf-targeting.json"
+PAGE = "report.html"
 _KEPT_SUFFIX = ".policy"  # a saved policy may be in use, so only another of its name replaces it
 _Hashes = dict[str, list[str]]
 
 
-def check_folder(folder: PathLike, names: Iterable[str]) -> None:
+def check_folder(folder: PathLike, names: Collection[str]) -> None:
     """Raise now whatever would stop files of these names from being written. It creates nothing."""
+    if folder == "":  # as from a shell variable that is not set
+        raise InputError("The output folder's name is empty. Give a name, or '.' for the current folder.")
     root = Path(folder).expanduser()
     try:
-        ours = _manifest(root)
-        paths = {name: root / name for name in (*names, *ours, MANIFEST)}
-        for parent in {path.absolute().parent for path in paths.values()}:
+        ours = _recorded(_manifest(root, names))
+        replaced = (name for name in ours if not name.endswith(_KEPT_SUFFIX))
+        paths = {name: root / name for name in (*names, *replaced)}
+        for parent in {root.absolute(), *(path.absolute().parent for path in paths.values())}:
             nearest = next(path for path in (parent, *parent.parents) if path.exists() or path.is_symlink())
             if not nearest.is_dir():
                 raise InputError(f"Cannot write to {str(folder)!r}: {str(nearest)!r} is not a folder.")
             tempfile.TemporaryFile(dir=nearest).close()
-        del paths[MANIFEST]
         present = {name: path for name, path in paths.items() if path.exists() or path.is_symlink()}
         foreign = [name for name, path in present.items() if not _is_ours(path, ours.get(name, []))]
     except OSError as error:
@@ -52,19 +54,20 @@ def write_folder(folder: PathLike, files: Mapping[str, Content]) -> Path:
     try:
         contents = {name: _as_bytes(name, content) for name, content in files.items()}
         check_folder(folder, contents)
-        ours = {name: hashes for name, hashes in _manifest(root).items() if (root / name).exists()}
+        manifest = _manifest(root, contents)
+        ours = {name: hashes for name, hashes in _recorded(manifest).items() if (root / name).exists()}
         kept = {name: ours[name] for name in ours if name.endswith(_KEPT_SUFFIX) and name not in contents}
         new = {name: [hashlib.sha256(content).hexdigest()] for name, content in contents.items()}
         earlier = {name: (root / name).read_bytes() for name in ours if name not in kept}
         # Until the change is complete both versions count as ours, so that a killed run blocks no later one.
-        _record(root, {name: ours.get(name, []) + new.get(name, []) for name in ours | new})
+        _record(manifest, {name: ours.get(name, []) + new.get(name, []) for name in ours | new})
         try:
             _change(root, contents, remove=earlier.keys() - contents.keys())
         except BaseException:
             changed = {name: old for name, old in earlier.items() if not _is_ours(root / name, ours[name])}
             _change(root, changed, remove=contents.keys() - earlier.keys())
             raise
-        _record(root, kept | new)
+        _record(manifest, kept | new)
     except OSError as error:
         raise _unwritable(folder, error) from error
     if kept:
@@ -96,10 +99,15 @@ def _is_ours(path: Path, hashes: list[str]) -> bool:
         return hashlib.file_digest(file, "sha256").hexdigest() in hashes
 
 
-def _manifest(root: Path) -> _Hashes:
+def _manifest(root: Path, names: Collection[str]) -> Path:
+    """A report has a manifest of its own, so that it and an export can share a folder."""
+    return root / (".pygrf-targeting-report.json" if PAGE in names else ".pygrf-targeting-export.json")
+
+
+def _recorded(manifest: Path) -> _Hashes:
     """A damaged manifest proves nothing to be ours, and none can claim a file outside the folder."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError):
-        entries = json.loads((root / MANIFEST).read_bytes())["files"].items()
+        entries = json.loads(manifest.read_bytes())["files"].items()
         return {
             name: list(hashes)
             for name, hashes in entries
@@ -108,8 +116,8 @@ def _manifest(root: Path) -> _Hashes:
     return {}
 
 
-def _record(root: Path, hashes: _Hashes) -> None:
-    _change(root, {MANIFEST: json.dumps({"files": hashes}, indent=1).encode()}, remove=())
+def _record(manifest: Path, hashes: _Hashes) -> None:
+    _change(manifest.parent, {manifest.name: json.dumps({"files": hashes}, indent=1).encode()}, remove=())
 
 
 def _unwritable(folder: PathLike, error: OSError) -> InputError:

@@ -10,8 +10,8 @@ from pygrf_targeting.core.files import PathLike
 from pygrf_targeting.evaluation.verdict import Verdict
 from pygrf_targeting.reporting import record, wording
 from pygrf_targeting.reporting.findings import FIGURES, TABLES, Findings
-from pygrf_targeting.reporting.folder import Content, check_folder, write_folder
-from pygrf_targeting.reporting.page import PAGE, Bullets, Code, Definitions, Figure, Page, Section, Table
+from pygrf_targeting.reporting.folder import PAGE, Content, check_folder, write_folder
+from pygrf_targeting.reporting.page import Bullets, Code, Definitions, Figure, Page, Section, Table
 
 if TYPE_CHECKING:
     from pygrf_targeting.study import Study
@@ -83,7 +83,10 @@ def _page(study: "Study", verdict: Verdict, subgroups: Sequence[str], facts: Map
         f"against {experiment.control_label}) on {experiment.label(experiment.outcome)}"
     )
     stamp = "Simulated data." if is_simulated else ""
-    return Page(title, verdict.headline, verdict.sentences, sections, notices, stamp)
+    sentences = list(verdict.sentences)
+    for name in verdict.beats_random[:1]:
+        sentences.append(f"About the rule {name}: {wording.what_it_does(study.rules[name], experiment)}")
+    return Page(title, verdict.headline, sentences, sections, notices, stamp)
 
 
 def _reproduction(study: "Study", facts: Mapping[str, Any]) -> Section:

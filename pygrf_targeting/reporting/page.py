@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,12 +11,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pygrf_targeting.core import formatting, plotting
+from pygrf_targeting.core.errors import TargetingWarning, warn
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.reporting.folder import PAGE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PAGE = "report.html"
 _DOTS_PER_INCH = 300
 
 
@@ -136,7 +138,9 @@ class Page:
                 "data:image/png;base64," + base64.b64encode(files[figure.file_names(figure.name)[0]]).decode()
             )
 
-        files = {name: data for block in self.exhibits() for name, data in block.render(self.stamp).items()}
+        with warnings.catch_warnings(record=True) as caught:
+            files = {name: data for part in self.exhibits() for name, data in part.render(self.stamp).items()}
+        _pass_on(caught)
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__),
             autoescape=True,
@@ -146,3 +150,16 @@ class Page:
         )
         environment.filters.update(image=image, kind=lambda block: type(block).__name__)
         return {PAGE: environment.get_template("page.html").render(page=self).encode()} | files
+
+
+def _pass_on(caught: Sequence[warnings.WarningMessage]) -> None:
+    """matplotlib warns of each missing character at each drawing; once will do."""
+    others = [warning for warning in caught if "missing from font" not in str(warning.message)]
+    for warning in others:
+        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+    if len(others) < len(caught):
+        warn(
+            "The figures' font lacks some characters of your labels, which show there as boxes. Rename the "
+            "labels, or draw the figures with `.plot()` in a font of your own.",
+            TargetingWarning,
+        )

@@ -13,7 +13,7 @@ from pygrf_targeting.rules.forests import CateFromBaseline, Predicted
 if TYPE_CHECKING:
     from pygrf_targeting.study import Study
 
-_FIRST = "Treats first those"
+_FIRST = "It treats first those"
 _BENEFIT = f"{_FIRST} predicted to benefit most, by"
 _RULES = {
     "cate": f"{_BENEFIT} a causal forest on all the covariates.",
@@ -56,7 +56,7 @@ def what_it_does(rule: Rule, experiment: Experiment) -> str:
         return f"{_FIRST} with the {'lowest' if rule.lowest_first else 'highest'} {quantity(rule)}."
     if isinstance(rule, CateFromBaseline) and rule.extra:
         return f"{_BENEFIT} a causal forest on the baseline and {quantity(rule.extra)}."
-    return f"{_BENEFIT} the analyst's own model." if rule.is_effect else "The analyst's own ranking."
+    return f"{_BENEFIT} the analyst's own model." if rule.is_effect else "It is the analyst's own ranking."
 
 
 def design(experiment: Experiment) -> dict[str, str]:
@@ -93,8 +93,8 @@ def methods(study: "Study", versions: dict[str, str]) -> list[str]:
     options = ", ".join(f"{name} = {value}" for name, value in settings.forest_options.items())
     learning = [
         "We compare targeting rules as in Athey, Keleher and Spiess, “Machine Learning Who to Nudge”. "
-        f"The {len(experiment):,} rows were divided into {settings.num_folds} folds{whole}, and each fold was "
-        "ranked by rules learned from the other folds only. Effects and untreated outcomes were predicted by "
+        f"The {len(experiment):,} rows were divided into {settings.num_folds} folds{whole}, and each fold "
+        "was ranked by rules learned from the other folds. Effects and untreated outcomes were predicted by "
         "causal and regression forests (Wager and Athey 2018; Athey, Tibshirani and Wager 2019) from "
         f"grf {versions['grf']}, with {settings.num_trees:,} trees behind each prediction"
         + (f" and {options}." if options else "."),
@@ -107,12 +107,12 @@ def methods(study: "Study", versions: dict[str, str]) -> list[str]:
         f"(Robins and Rotnitzky 1995). {_propensity(study)}",
         f"Rows were weighted by {experiment.weights}." if experiment.weights else "",
         "People were ranked within folds, and ties shared the remaining budget equally. We report gains over "
-        "random targeting at each budget, rank-weighted average treatment effects (Yadlowsky et al. 2025), and "
-        "calibration and sorted group effects (Chernozhukov et al. 2017).",
+        "random targeting at each budget, rank-weighted average treatment effects (Yadlowsky et al. 2025), "
+        "and calibration and sorted group effects (Chernozhukov et al. 2017).",
         _standard_errors(study),
         "The variance of a learned rule's gain is multiplied by a factor from 1 to 2, since folds that train "
-        "each other's rules are not independent. A rule is said to beat random only if its gain, averaged over "
-        "budgets, lies above zero in 95% intervals that hold for all the rules at once.",
+        "each other's rules are not independent. A rule is said to beat random only if its gain, averaged "
+        "over budgets, lies above zero in 95% intervals that hold for all the rules at once.",
     ]
     return [" ".join(learning), " ".join(filter(None, evaluation))]
 
