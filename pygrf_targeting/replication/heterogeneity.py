@@ -27,8 +27,10 @@ def experiment_section(exhibits: Exhibits) -> Section:
     blocks: list[Block] = []
     for number, chosen in ((2, exhibits.fullest[:1]), (3, exhibits.fullest[1:])):
         if chosen:
-            parts = {(panel.cohort.label,): balance(panel) for panel in chosen}
-            result = stack(f"Table {number}: Balance of covariates", ["cohort"], parts)
+            parts: dict[tuple[object, ...], Result] = {
+                (panel.cohort.label,): balance(panel) for panel in chosen
+            }
+            result: Result = stack(f"Table {number}: Balance of covariates", ["cohort"], parts)
             if all(panel.cohort.is_simulated for panel in chosen):  # other data have other covariates
                 result = exhibits.with_paper(result, "balance", "conf_low", "conf_high", "standardized")
             blocks.append(Table(f"table_{number}", result, folded=True))
@@ -86,8 +88,8 @@ def _importance(exhibits: Exhibits) -> list[Block]:
     binary = exhibits.stacked(
         "Variable importance: binary covariates", lambda panel: estimates.binary_importance(panel.known)
     )
-    caption = "The share of splits, weighted towards the root. It favours covariates with many values."
-    draw = plots.importance
+    caption = f"The top {plots.MAX_BARS} by share of splits, which favours covariates with many values."
+    draw = panels.importance
     return [
         *panels.numbered(
             "variable_importance", splits.title, caption, splits, headings(splits), draw, share=False

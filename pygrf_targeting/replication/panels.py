@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import cycle
 from string import ascii_lowercase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -13,7 +13,6 @@ from pygrf_targeting.evaluation import plots
 from pygrf_targeting.reporting.page import Block, Figure, Table
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 Draw = Callable[[pd.DataFrame, "Axes"], object]
@@ -43,7 +42,7 @@ def numbered(
     num_rows = -(-len(parts) // num_columns)
 
     def draw_all(whole: "Axes") -> None:
-        sheet, entries, first = whole.figure, dict[str, "Artist | None"](), None
+        sheet, entries, first = whole.figure, dict[str, Any](), None
         whole.remove()
         for place, (letter, (heading, rows)) in enumerate(zip(cycle(ascii_lowercase), parts.items())):
             ax = sheet.add_subplot(num_rows, num_columns, place + 1, sharey=first if share else None)
@@ -55,8 +54,9 @@ def numbered(
                 entries |= dict(zip(labels, legend.legend_handles, strict=True))
                 legend.remove()
         if entries:
-            columns = 4 if max(map(len, entries)) <= 22 else 3
-            style = {"frameon": False, "fontsize": 9, "handlelength": 3.2}
+            entries = dict(sorted(entries.items(), key=lambda entry: entry[0] == "random"))
+            columns = 5 if max(map(len, entries)) <= 18 else 3
+            style: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 3.2}
             sheet.legend(entries.values(), entries, loc="outside upper center", ncols=columns, **style)
 
     size = _WIDTH, _PANEL_HEIGHT * num_rows + 0.9
@@ -100,4 +100,11 @@ def settings(table: pd.DataFrame, ax: "Axes", own: dict[str, int]) -> None:
 
 
 def gains(table: pd.DataFrame, ax: "Axes") -> None:
-    plots.policy_curves(table, ax, show="gain")
+    """Simulated gains, with bars of one standard error: intervals from few draws would hide them."""
+    estimate, error = table["estimate"], table["std_error"]
+    bars = table.assign(conf_low=estimate - error, conf_high=estimate + error)
+    plots.policy_curves(bars, ax, show="gain")
+
+
+def importance(table: pd.DataFrame, ax: "Axes") -> None:
+    plots.importance(table, ax).set_xlabel("Weighted share of splits")

@@ -116,7 +116,7 @@ def _one_draw(
                 weights="weight",
                 higher_is_better=experiment.higher_is_better,
             )
-        found = analyze(redrawn, _RULES, **settings | {"seed": seed}).predictions
+        found = analyze(redrawn, _RULES, **dict(settings, seed=seed)).predictions
         random_value = weights @ untreated + _SHARES * (weights @ effect)
         for rule, priority in {**found[list(_RULES)], "oracle": sign * effect}.items():
             ranking = Ranking.of(np.asarray(priority), weights, found["fold"].to_numpy())
@@ -153,7 +153,7 @@ def _summarised(draws: pd.DataFrame, size: int, num_draws: int, num_trees: int) 
     summary.insert(4, "share_of_oracle", summary["estimate"] / summary.pop("oracle"))
     notes = [
         f"True gains over random, on {size:,} simulated rows with {num_trees:,} trees, averaged over "
-        f"{num_draws} draws. The oracle ranks by the true effect. Errors and intervals are the simulation's.",
+        f"{num_draws} draws. The oracle ranks by the true effect. Errors are the simulation's.",
     ]
     over_shares = (
         "Gains are averaged over all shares. over_hybrid is the paired difference from hybrid_logit."

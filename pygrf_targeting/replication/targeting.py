@@ -120,9 +120,10 @@ class Targeting:
         curves = self.exhibits.stacked(f"The numbers in figure {figure}", lambda _: found, [panel])
         summary = self.exhibits.stacked(f"Figure {figure}, over all shares", lambda _: found.summary, [panel])
         by_lambda = [f"lambda = {value:g}" for value in curves.table["lambda"]]
+        caption = f"{found.notes[0]} Bars show one standard error."
         title = f"Simulation from {panel.cohort.label}, at {size} size"
         return [
-            *numbered(figure, title, found.notes[0], curves, by_lambda, panels.gains, share=False),
+            *numbered(figure, title, caption, curves, by_lambda, panels.gains, share=False),
             Table(f"figure_{figure}_summary", summary),
         ]
 
