@@ -69,8 +69,9 @@ def csv_table(table: pd.DataFrame) -> bytes:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
     safe = table.copy()
-    for position in np.flatnonzero(np.logical_not(numeric_columns(table))):
-        safe.isetitem(position, safe.iloc[:, position].map(inert).array)
+    for position, is_numeric in enumerate(numeric_columns(table)):
+        if not is_numeric:
+            safe.isetitem(position, safe.iloc[:, position].map(inert).array)
     text = safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark to read UTF-8
 

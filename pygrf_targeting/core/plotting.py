@@ -34,7 +34,7 @@ _LOOKS = {
 }
 
 
-def look(rule: str) -> dict[str, Any]:
+def look(rule: str, **changes: Any) -> dict[str, Any]:
     """Keywords for `Axes.plot`. They depend on the name alone, so a rule looks the same in every figure."""
     if rule in _LOOKS:
         colour, marker, dashes = _LOOKS[rule]
@@ -45,7 +45,7 @@ def look(rule: str) -> dict[str, Any]:
         marker, fill = "osD^v<>ph"[code % 9], "white"
         dashes = (_SOLID, _DASHED, _DOTTED, _DASH_DOT, _SHORT)[code % 5]
     style = {"color": colour, "marker": marker, "linestyle": dashes, "markerfacecolor": fill}
-    return style | {"linewidth": 1.5, "markersize": 5.5}
+    return style | {"linewidth": 1.5, "markersize": 5.5} | changes
 
 
 def plain(text: object, width: int = 60, max_lines: int = 2) -> str:
@@ -71,8 +71,19 @@ def size_for_rows(count: int) -> tuple[float, float]:
     return SIZE[0], 1.1 + 0.3 * max(count, 3)
 
 
+def size_for_legend(count: int) -> tuple[float, float]:
+    """The size of a figure that shows `count` rules, with room for their legend."""
+    return SIZE[0], SIZE[1] + 0.16 * max(count - 5, 0)
+
+
 def finish(ax: "Axes", xlabel: str, ylabel: str, grid: str = "y") -> "Axes":
     """Label the axes and give them the common look. `grid` is the axis that gets faint lines."""
+    from matplotlib.ticker import ScalarFormatter
+
+    for formatter in (ax.xaxis.get_major_formatter(), ax.yaxis.get_major_formatter()):
+        if isinstance(formatter, ScalarFormatter):  # a factor in the corner is easily missed
+            formatter.set_useOffset(False)
+            formatter.set_powerlimits((-6, 12))
     ax.set_xlabel(plain(xlabel))
     ax.set_ylabel(plain(ylabel, 42))
     ax.spines[["top", "right"]].set_visible(False)

@@ -16,6 +16,7 @@ from pygrf_targeting.core.plotting import (
     legend,
     look,
     plain,
+    size_for_legend,
     size_for_rows,
 )
 
@@ -32,7 +33,7 @@ _SHARE_TREATED = "Share treated"
 def policy_curves(table: pd.DataFrame, ax: "Axes | None" = None, show: str = "value") -> "Axes":
     """The mean outcome, or the gain over random, by share treated. Intervals are the gain's in both."""
     is_gain = one_of("show", show, ["value", "gain"]) == "gain"
-    ax = axes_or_new(ax)
+    ax = _axes_for_rules(ax, table)
     entries = _curves(ax, table, "estimate" if is_gain else "value")
     if is_gain:
         entries["random"] = ax.axhline(0, **REFERENCE)
@@ -45,7 +46,7 @@ def policy_curves(table: pd.DataFrame, ax: "Axes | None" = None, show: str = "va
 
 
 def toc(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    ax = axes_or_new(ax)
+    ax = _axes_for_rules(ax, table)
     legend(ax, _curves(ax, table, "estimate") | {"random": ax.axhline(0, **REFERENCE)})
     return finish(ax, _SHARE_TREATED, "Benefit above the average")
 
@@ -76,7 +77,7 @@ def verdict(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     ax = axes_or_new(ax, size_for_rows(len(table)))
     ax.axvline(0, **REFERENCE)
     for position, row in enumerate(table.to_dict("records")):
-        style = look(row["rule"]) | {"linestyle": "none", "markersize": 7}
+        style = look(row["rule"], linestyle="none", markersize=7)
         ax.hlines(position, row["band_low"], row["band_high"], color=style["color"], linewidth=1.5)
         ax.plot(row["estimate"], position, **style)
     label_rows(ax, list(table["rule"]))
@@ -85,11 +86,11 @@ def verdict(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
 
 def gates(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     """Each rule's groups side by side, so that a rule that sorts well shows as a slope."""
-    ax = axes_or_new(ax)
+    ax = _axes_for_rules(ax, table)
     rules, last = _by_rule(table), int(table["group"].max())
     starts, entries = (last + 1) * np.arange(len(rules)), {}
     for start, (rule, rows) in zip(starts, rules.items(), strict=True):
-        style, x = look(rule), start + rows["group"]
+        style, x = look(rule), rows["group"] + int(start)
         ax.vlines(x, rows["conf_low"], rows["conf_high"], color=style["color"], linewidth=1)
         (entries[rule],) = ax.plot(x, rows["estimate"], **style)
     ax.axhline(0, **REFERENCE)
@@ -131,9 +132,9 @@ def effect_by_baseline(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     """Mean predictions. The first rule's are shaded from their 10th to their 90th percentile."""
     if table.empty:
         raise InputError("None of these rules predicts effects, so there is nothing to plot. Include 'cate'.")
-    ax, rules = axes_or_new(ax), _by_rule(table)
+    ax, rules = _axes_for_rules(ax, table), _by_rule(table)
     entries: dict[str, Artist] = {
-        rule: ax.plot(rows["baseline"], rows["effect"], **look(rule) | {"markersize": 4})[0]
+        rule: ax.plot(rows["baseline"], rows["effect"], **look(rule, markersize=4))[0]
         for rule, rows in rules.items()
     }
     rule, rows = next(iter(rules.items()))
@@ -154,6 +155,10 @@ def importance(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     return finish(ax, f"Weighted share of splits{cut}", "", grid="x")
 
 
+def _axes_for_rules(ax: "Axes | None", table: pd.DataFrame) -> "Axes":
+    return axes_or_new(ax, size_for_legend(table["rule"].nunique()))
+
+
 def _by_rule(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {str(rule): rows for rule, rows in table.groupby("rule", sort=False)}
 
@@ -169,7 +174,9 @@ def _curves(ax: "Axes", table: pd.DataFrame, column: str) -> "dict[str, Artist]"
             turns, stride = min(max(len(rules), 4), 9), max(1, len(rows) // 20)
             marked = np.flatnonzero((share > 0) & (share < 1))[::stride][number % turns :: turns]
         else:  # too few shares to take turns, so the rules stand side by side
-            share, marked = share + 0.012 * (number - (len(rules) - 1) / 2), np.arange(len(rows))
+            ax.set_xticks(share)
+            step = 0.015 * max(np.ptp(share), 0.1)
+            share, marked = share + step * (number - (len(rules) - 1) / 2), np.arange(len(rows))
         low, high = height - margin, height + margin
         if is_curve and len(rules) <= _MAX_BANDS:
             ax.fill_between(share, low, high, color=style["color"], alpha=0.15, linewidth=0)

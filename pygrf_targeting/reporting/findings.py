@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pygrf_targeting.core import plotting
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.verdict import Verdict
@@ -47,6 +49,10 @@ class Findings:
             Section("The experiment", self._experiment()),
         ]
 
+    @property
+    def _size(self) -> tuple[float, float]:
+        return plotting.size_for_legend(len(self.study.rules))
+
     def _rules(self) -> list[Block]:
         study, table = self.study, self.verdict.table
         units = " Figures are in percentage points; tables are in proportions, so 0.01 is one point."
@@ -84,20 +90,24 @@ class Findings:
                 "All rules agree when nobody or everybody is treated. In between, a rule does better than "
                 f"random where it lies {'above' if experiment.higher_is_better else 'below'} the straight "
                 "grey line. Bars or shading show 95% intervals for the distance from that line.",
+                self._size,
             ),
             Figure(
                 "policy_curves_gain",
                 "The gain over random at each budget",
                 self._in_points(partial(curves.plot, show="gain"), "y"),
                 f"The same curves, measured from random targeting; higher is better. {_INTERVALS}",
+                self._size,
             ),
             Table("policy_curves", curves, folded=True),
         ]
-        if len(study.rules) > 1:
-            comparison = study.compare(*self.verdict.table["rule"].iloc[:2])
+        gains = self.verdict.table.set_index("rule")["estimate"]
+        # A rule that ranks people just as the leader does would make an empty comparison.
+        if len(rivals := gains.index[~np.isclose(gains, gains.iloc[0], rtol=1e-9, atol=0)]):
+            comparison = study.compare(self.verdict.leader, rivals[0])
             caption = (
-                "These two had the highest estimates. The intervals do not allow for their having been "
-                "picked on that ground; the answer at the top does."
+                "The leading rule and the best that ranks differently. The intervals do not allow for their "
+                "having been picked on that ground; the answer at the top does."
             )
             blocks += [
                 Figure("compare", comparison.title, self._in_points(comparison.plot, "y"), caption),
@@ -134,6 +144,7 @@ class Findings:
                 gates.title,
                 self._in_points(gates.plot, "y"),
                 f"If a rule sorts well, its effects {slope} from left to right. Bars are 95% intervals.",
+                self._size,
             ),
             Table("gates", gates, folded=True),
             Table("gates_differences", gates.differences, folded=True),
@@ -142,6 +153,7 @@ class Findings:
                 "How much more than average the first in line benefit",
                 self._in_points(rate.plot, "y"),
                 f"The targeting operator characteristic; the area under it is AUTOC. {_INTERVALS}",
+                self._size,
             ),
             Table("rate", rate, folded=True),
             Table("rate_toc", rate.toc, folded=True),
@@ -150,7 +162,9 @@ class Findings:
             draw = self._in_points(self._in_points(by_baseline.plot, "y"), "x", unit="%")
             blocks += [
                 Table("calibration", study.calibration()),
-                Figure("effect_by_baseline", by_baseline.title, draw, " ".join(by_baseline.notes)),
+                Figure(
+                    "effect_by_baseline", by_baseline.title, draw, " ".join(by_baseline.notes), self._size
+                ),
                 Table("effect_by_baseline", by_baseline, folded=True),
             ]
         draw = self._in_points(histogram.plot, "x")

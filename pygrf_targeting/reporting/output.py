@@ -58,7 +58,10 @@ def write_output(
         **record.facts(study, data_file),
     }
     page = _page(study, verdict, subgroups, facts)
-    files = {RESULTS: record.as_json(facts, page), PREDICTIONS: _parquet(study.predictions)}
+    files: dict[str, Content] = {
+        RESULTS: record.as_json(facts, page),
+        PREDICTIONS: _parquet(study.predictions),
+    }
     return write_folder(folder, {**page.files(), **files, **further_files}) / PAGE
 
 
