@@ -19,7 +19,13 @@ EXTRAS = {"demo": "", "test": "[test]", "lint": "[test,lint,docs]"}
 COMMANDS = {
     "demo": [["pygrf-targeting", "demo"]],
     "test": [["pygrf-targeting", "runtime", "install"], ["pytest", "--numprocesses=auto", "--dist=loadfile"]],
-    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy", "--strict"], ["lint-imports"]],
+    "lint": [
+        ["ruff", "check"],
+        ["ruff", "format", "--check"],
+        ["mypy", "--strict"],
+        ["lint-imports"],
+        ["mkdocs", "build", "--quiet"],
+    ],
 }
 
 

@@ -1,5 +1,6 @@
 """Runs tasks here or on an executor, through the cache, and hands back their results in order."""
 
+import math
 import os
 import pickle
 import sys
@@ -102,8 +103,8 @@ class Runner:
     @contextmanager
     def _local_submitter(self, sample: Sample, num_tasks: int) -> Iterator[_Submit]:
         # Several single-threaded workers beat one with many threads: R's serial steps then overlap.
-        workers = max(1, min(self.cores, num_tasks, _MAX_WORKERS))
-        threads = -(-self.cores // workers)
+        threads = math.ceil(self.cores / max(1, min(num_tasks, _MAX_WORKERS)))
+        workers = self.cores // threads
         stop = threading.Event()
 
         def run(task: Task) -> Arrays:

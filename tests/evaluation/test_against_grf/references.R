@@ -13,7 +13,8 @@ d <- read.csv(arguments[1])
 carrier <- function(predictions, weights, clusters) {
   forest <- causal_forest(
     as.matrix(d["x1"]), d$y, d$w,
-    Y.hat = d$outcome_mean, W.hat = d$propensity, sample.weights = weights, clusters = clusters, num.trees = 20
+    Y.hat = d$outcome_mean, W.hat = d$propensity,
+    sample.weights = weights, clusters = clusters, num.trees = 20
   )
   forest$predictions <- predictions
   forest
