@@ -78,10 +78,9 @@ def _as_written(args: argparse.Namespace, cohort: pd.DataFrame, names: list[str]
     names = list(dict.fromkeys(roles.name_in(cohort, "keep", name) for name in names))
     if not names:
         return pd.DataFrame({"row": cohort.index + 1}, index=cohort.index)
-    arguments = options.reading_arguments(args) | {"where": None, "categorical": None}
-    return read_data(args.file, **arguments | {"as_text": [*names, *(arguments["as_text"] or [])]}).loc[
-        cohort.index, names
-    ]
+    arguments = options.reading_arguments(args)
+    arguments.update(where=None, categorical=None, as_text=[*names, *(arguments["as_text"] or [])])
+    return read_data(args.file, **arguments).loc[cohort.index, names]
 
 
 def _per_group(table: pd.DataFrame, ids: pd.Series, kept: list[str]) -> pd.DataFrame:

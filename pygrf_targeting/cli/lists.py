@@ -1,6 +1,7 @@
 """Writes a list of people so that IDs and other text stay as they were typed."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -37,8 +38,8 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("list")
 
-    def cell(value: object) -> object:
-        if pd.isna(value):  # type: ignore[call-overload]
+    def cell(value: Any) -> object:
+        if pd.isna(value):
             return None
         if isinstance(value, int | float) and abs(value) < _MAX_EXCEL_INTEGER:
             return value
@@ -48,6 +49,6 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
         text.data_type = "s"  # never a formula
         return text
 
-    for row in (table.columns, *table.astype(object).itertuples(index=False)):
+    for row in (tuple(table.columns), *table.astype(object).itertuples(index=False)):
         sheet.append(list(map(cell, row)))
     book.save(path)

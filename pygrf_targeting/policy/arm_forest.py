@@ -24,7 +24,7 @@ function(arguments, arm) {
     list(sizes = lengths(forest$`_split_vars`), filled = lengths(leaves), values = do.call(cbind, leaves)))
 }
 """
-_PIECE_SIZE = 2_000_000  # rows x trees that R holds at once
+_PIECE_SIZE = 12_000_000  # rows x trees that R holds at once; each piece repeats its checks of the rows
 
 
 def grow_arm_forest(sample: Sample, outcome_mean: Floats, recipe: Recipe, num_threads: int) -> CompiledForest:

@@ -68,7 +68,7 @@ class ArmScores:
 
     def effect(self, fold: Integers | int) -> Floats:
         """The effects as predicted without `fold`; given `folds`, each row's without its own."""
-        return self.effects[fold, np.arange(len(self.folds))]
+        return np.asarray(self.effects[fold, np.arange(len(self.folds))])
 
     def scores(self, fold: Integers | int) -> Floats:
         """The scores from those predictions, higher being better."""
@@ -80,7 +80,7 @@ class ArmScores:
     def trial(self) -> Trial:
         sample = self.sample
         weights = sample.weights / sample.weights.sum()
-        treated = (sample.treatment > 0) * 1.0
+        treated = np.sign(sample.treatment)
         design = Design(treated, 1 - sample.propensity[:, 0], weights, sample.units, sample.strata)
         return Trial(design, self.folds, self.scores(self.folds))
 
@@ -111,7 +111,7 @@ def _propensities(
                 "A `propensity` column gives the chance of any treatment, not of each arm. Give `strata` "
                 "within which the arms' chances are constant, or leave it out to have them estimated."
             )
-        parts = [np.bincount(strata, indicator * pooled.weights)[strata] for indicator in indicators]
+        parts = [np.bincount(strata, one * pooled.weights)[strata].astype(np.float64) for one in indicators]
         for label, part in zip(labels[1:], parts, strict=True):
             if lacking := len(np.unique(strata[part == 0])):
                 raise InputError(

@@ -93,7 +93,8 @@ class ArmStudy:
     @property
     def predictions(self) -> pd.DataFrame:
         """On the data's index: the fold, and each arm's effect and score in the outcome's own units."""
-        fit, columns = self._fit, {}
+        fit = self._fit
+        columns: dict[str, Floats] = {}
         for kind, values in (("effect", fit.effect(fit.folds)), ("score", fit.sign * self._trial.scores)):
             columns |= {f"{kind}_{arm}": column for arm, column in zip(self.arms[1:], values.T, strict=True)}
         return pd.DataFrame({"fold": fit.folds, **columns}, index=self.experiment.data.index)

@@ -96,14 +96,13 @@ class Policy:
         groups = np.arange(len(frame)) if rows.groups is None else rows.groups
         _, leaders, sizes = np.unique(groups, return_index=True, return_counts=True)
         loads = self.terms.loads(rows)[leaders] * sizes[:, None]
-        arm, chances = (
-            part[groups] for part in ladder.take(leaders).draw(loads, self.terms.limit(len(frame)), seed)
-        )
-        columns = {"priority": priority, "probability": chances[:, 1:].sum(axis=1), "treat": arm > 0}
+        drawn = ladder.take(leaders).draw(loads, self.terms.limit(len(frame)), seed)
+        arm, chances = drawn[0][groups], drawn[1][groups]
+        columns = {"priority": priority, "probability": chances.sum(axis=1), "treat": arm > 0}
         if len(self.arms) > 2:
             columns["arm"] = np.array(self.arms)[arm]
-            columns["cost"] = np.pad(rows.costs, ((0, 0), (1, 0)))[np.arange(len(arm)), arm.astype(np.int64)]
-            columns |= {f"probability_{name}": chances[:, at] for at, name in enumerate(self.arms) if at}
+            columns["cost"] = np.pad(rows.costs, ((0, 0), (1, 0)))[np.arange(len(arm)), arm]
+            columns |= {f"probability_{name}": chances[:, at] for at, name in enumerate(self.arms[1:])}
         return pd.DataFrame(columns, index=frame.index)
 
     def evaluate(

@@ -68,10 +68,11 @@ def selection_rates(
 
     def table(valuation: Valuation, centred: bool) -> pd.DataFrame:
         design, rows = valuation.trial.design, []
-        overall = valuation.trial.average(valuation.treated)
+        treated = valuation.chances[:, 0]
+        overall = valuation.trial.average(treated)
         for name, levels in groups.items():
             for level, members in levels.items():
-                mean, influence = design.group_mean(valuation.treated, members * 1.0)
+                mean, influence = design.group_mean(treated, members)
                 rate = Estimate(mean, design.totals(influence))
                 shown = rate.minus(overall) if centred else rate
                 rows.append(

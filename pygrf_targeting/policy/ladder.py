@@ -71,6 +71,13 @@ class Ladder:
         reached = np.take_along_axis(np.pad(by_arm, ((0, 0), (1, 0))), self.arm, axis=1)
         return np.diff(reached, axis=1, prepend=0)
 
+    def chances(self, bought: Floats, num_arms: int) -> Floats:
+        """Each row's chance of each arm but the control, from each rung's chance of being bought."""
+        stops_there = -np.diff(bought, axis=1, append=0)
+        cells = self.arm + (num_arms + 1) * np.arange(len(bought))[:, None]
+        totals = np.bincount(cells.ravel(), stops_there.ravel(), len(bought) * (num_arms + 1))
+        return np.asarray(totals.reshape(len(bought), -1)[:, 1:], np.float64)
+
     def _cutoff(self, loads: Floats, limit: float) -> tuple[Mask, Mask, float]:
         """The rungs that `limit` buys for sure, those tied where it runs out, and what is left for these."""
         exists = ~np.isnan(self.priority)
@@ -83,16 +90,13 @@ class Ladder:
         return self.priority > marginal, self.priority == marginal, limit * _SLACK - spent[beyond[0] - 1]
 
     def draw(self, loads_by_arm: Floats, limit: float, seed: int) -> tuple[Integers, Floats]:
-        """Each row's arm within `limit`, and the probability that it had of each arm, the control first."""
+        """Each row's arm within `limit`, and the probability that it had of each arm but the control."""
         loads = self.increments(loads_by_arm)
         sure, tied, left = self._cutoff(loads, limit)
         won, chance = sure.copy(), sure.astype(np.float64)
         won[tied], chance[tied] = lottery(loads[tied], left, seed)
-        rows, arms = np.arange(len(won)), np.pad(self.arm, ((0, 0), (1, 0)))
-        probability = np.zeros((len(won), loads_by_arm.shape[1] + 1))
-        stops_at = -np.diff(chance, axis=1, prepend=1, append=0)
-        np.add.at(probability, (rows[:, None], arms), stops_at)
-        return arms[rows, won.sum(axis=1)], probability
+        arm = np.pad(self.arm, ((0, 0), (1, 0)))[np.arange(len(won)), won.sum(axis=1)]
+        return arm, self.chances(chance, loads_by_arm.shape[1])
 
 
 def lottery(loads: Floats, limit: float, seed: int) -> tuple[Mask, Floats]:

@@ -31,7 +31,11 @@ def curves(ax: "Axes | None", table: pd.DataFrame, by: str, x: str, xlabel: str,
     ax = axes_or_new(ax)
     entries: dict[str, Artist] = {}
     for number, (name, rows) in enumerate(table.groupby(by, sort=False)):
-        style = {"color": _COLOURS[number % 6], "marker": "os^vD<"[number % 6], "markersize": 4}
+        style: dict[str, Any] = {
+            "color": _COLOURS[number % 6],
+            "marker": "os^vD<"[number % 6],
+            "markersize": 4,
+        }
         style = plotting.look(str(name)) if by == "rule" else style
         (entries[str(name)],) = ax.plot(rows[x], rows["estimate"], markevery=1 + len(rows) // 16, **style)
         if number < 2:

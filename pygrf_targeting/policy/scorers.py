@@ -131,7 +131,7 @@ class TreeScorer:
 
     def rank(self, frame: pd.DataFrame, terms: Terms, cohort: Cohort) -> tuple[Ladder, Floats, Cohort]:
         arms = arms_of(self.tree, self.encoding.encode(frame))
-        return Ladder.of_choice(arms), (arms > 0) * 1.0, cohort
+        return Ladder.of_choice(arms), (arms > 0).astype(np.float64), cohort
 
     def wording(self, arms: tuple[str, ...]) -> Wording:
         actions = ["do not treat", *(["treat"] if len(arms) == 2 else (f'give "{arm}"' for arm in arms[1:]))]

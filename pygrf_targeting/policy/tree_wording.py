@@ -154,7 +154,7 @@ def _levels_text(column: EncodedColumn, chosen: list[int]) -> str:
     if column.kind == "ordered" and len(chosen) > 2:
         return f"from {names[chosen[0]]} to {names[chosen[-1]]}"
     if len(chosen) > max(3, len(left_out)):
-        return f"a listed category other than {' and '.join(left_out)}"
+        return f"a known category other than {' and '.join(left_out)}"
     return " or ".join(names[at] for at in chosen)
 
 

@@ -54,6 +54,7 @@ class Spending:
     weights: Floats
     start: Floats
     end: Floats
+    fold_total: Floats  # for each row, what buying every rung of its fold would take
 
     @classmethod
     def of(cls, ladder: Ladder, loads: Floats, weights: Floats, folds: Integers) -> "Spending":
@@ -61,22 +62,24 @@ class Spending:
         fold = folds[rows]
         paid = np.maximum(weights[rows] * ladder.increments(loads)[rows, rungs], _SLIVER)
         ranking = Ranking.of(ladder.priority[rows, rungs], paid, fold)
-        per_person = np.bincount(fold, paid)[fold] / np.bincount(folds, weights)[fold]
+        fold_weights = np.bincount(folds, weights)
+        totals = np.bincount(fold, paid, len(fold_weights)) / np.where(fold_weights > 0, fold_weights, 1)
         start, end = np.full((2, *ladder.arm.shape), np.inf)
-        start[rows, rungs], end[rows, rungs] = ranking.start * per_person, ranking.end * per_person
-        return cls(ladder, loads, weights, start, end)
+        start[rows, rungs], end[rows, rungs] = ranking.start * totals[fold], ranking.end * totals[fold]
+        return cls(ladder, loads, weights, start, end, totals[folds])
 
     @property
     def most(self) -> float:
         """The limit beyond which nothing more is bought in any fold."""
-        return float(self.end.max(where=self.end < np.inf, initial=0))
+        return float(self.fold_total.max())
 
-    def bought(self, limit: Floats | float) -> Floats:
-        """Each rung's chance under a limit per person, which may differ by row."""
+    def chances(self, limit: Floats | float) -> Floats:
+        """Each row's chance of each arm under a limit per person, which may differ by row."""
         limit = np.reshape(limit, (-1, 1))
         with np.errstate(divide="ignore", invalid="ignore"):
             part = np.where(self.start < limit, (limit - self.start) / (self.end - self.start), 0)
-        return np.where((self.end <= limit + _SLIVERS) & (self.end < np.inf), 1.0, part)
+        bought = np.where((self.end <= limit + _SLIVERS) & (self.end < np.inf), 1.0, part)
+        return self.ladder.chances(bought, self.loads.shape[1])
 
     def path(self, scores: Floats, limits: Floats) -> Floats:
         """The mean score that each of the rising `limits` achieves."""
@@ -87,7 +90,7 @@ class Spending:
         begun = np.minimum(np.searchsorted(limits, start, side="right"), whole)
 
         def from_on(position: Integers, values: Floats) -> Floats:
-            return np.cumsum(np.bincount(position, values, len(limits) + 1))[:-1]
+            return np.cumsum(np.bincount(position, values, len(limits) + 1), dtype=np.float64)[:-1]
 
         slope = np.divide(gains, end - start, out=np.zeros_like(gains), where=begun < whole)
         slopes, offsets = (from_on(begun, part) - from_on(whole, part) for part in (slope, slope * start))
@@ -104,24 +107,17 @@ class Valuation:
     rho: float
 
     @cached_property
-    def _bought(self) -> Floats:
-        return self.spending.bought(self.limit)
+    def chances(self) -> Floats:
+        """Each row's chance of each arm but the control."""
+        return self.spending.chances(self.limit)
 
-    @cached_property
-    def treated(self) -> Floats:
-        """Each row's chance of being given some arm."""
-        return self._bought[:, 0]
-
-    def received(self, by_arm: Floats) -> Floats:
-        """Each row's expected amount of something that is given for each arm."""
-        return np.asarray(np.sum(self._bought * self.spending.ladder.increments(by_arm), axis=1))
+    @property
+    def arm_shares(self) -> Floats:
+        return np.asarray(self.spending.weights @ self.chances)
 
     def mean(self, by_arm: Floats) -> float:
-        return float(self.spending.weights @ self.received(by_arm))
-
-    @cached_property
-    def arm_shares(self) -> Floats:
-        return self._by_arm(np.ones_like(self.spending.loads))
+        """The amount per person of something that is given for each arm."""
+        return float(self.spending.weights @ _row_products(self.chances, by_arm))
 
     def gain(self, scores: Floats) -> Estimate:
         """The gain per person, treated or not, over treating nobody."""
@@ -133,37 +129,37 @@ class Valuation:
         """The gain over a lottery that spends as much on each arm."""
         weights, loads = self.spending.weights, self.spending.loads
         loads = np.where(weights @ loads > 0, loads, 1.0)  # a free arm goes to as many people
-        centred = scores - loads * (weights @ scores) / (weights @ loads)
-        chances = self._by_arm(loads) / (weights @ loads)
+        centred = scores - loads * ((weights @ scores) / (weights @ loads))
+        lottery = weights @ (self.chances * loads) / (weights @ loads)
         value, influence = self._with_influence(centred)
-        totals = self.trial.design.totals(influence - centred @ chances)
+        totals = self.trial.design.totals(influence - centred @ lottery)
         if np.linalg.norm(totals) <= 1e-10 * np.linalg.norm(weights[:, None] * scores):
             return Estimate(0.0, np.zeros_like(totals))  # the policy is that lottery
         return Estimate.learned(value, totals, self.rho)
 
-    def _by_arm(self, by_arm: Floats) -> Floats:
-        return np.array([self.mean(by_arm * only) for only in np.eye(by_arm.shape[1])])
-
     def _with_influence(self, scores: Floats) -> tuple[float, Floats]:
         """Under a binding budget, a row's influence is net of those whom it displaces at the margin."""
-        weights, ladder = self.spending.weights, self.spending.ladder
-        received, used = self.received(scores), self.received(self.spending.loads)
-        value, influence = float(weights @ received), received
-        if (margin := self._margin) is not None:
-            near, binds = margin
-            load = np.sum(near * ladder.increments(self.spending.loads))
-            price = np.sum(near * ladder.increments(scores)) / load if load > 0 else 0.0
-            influence = received - price * binds * (used - np.minimum(self.limit, self.spending.most))
-        return value, influence - weights @ influence
+        weights, (margin, excess) = self.spending.weights, self._margin
+        received = _row_products(self.chances, scores)
+        influence = received - np.vdot(margin, scores) * excess
+        return float(weights @ received), influence - weights @ influence
 
     @cached_property
-    def _margin(self) -> tuple[Floats, Floats] | None:
-        """The weights of the rungs near the cutoff, and whether the budget binds in each row's fold."""
-        spending, folds = self.spending, self.trial.folds
-        unbought = np.sum((1 - self._bought) * (spending.end < np.inf), axis=1)
-        binds = (np.bincount(folds, unbought) > 1e-9)[folds]
-        if not binds.any():
-            return None
+    def _margin(self) -> tuple[Floats, Floats]:
+        """Weights that give the score per unit of budget near the cutoff, and each row's excess use of it.
+
+        Both are zero in folds where the budget does not bind.
+        """
+        spending = self.spending
+        binds = spending.fold_total > self.limit * (1 + 1e-9)
         reach = min(0.25, 0.5 * self.trial.design.num_units**-0.2) * spending.most
-        near = spending.bought(self.limit + reach) - spending.bought(np.maximum(self.limit - reach, 0))
-        return near * (spending.weights * binds)[:, None], binds * 1.0
+        if not binds.any():
+            return np.zeros_like(self.chances), np.zeros(len(binds))
+        near = spending.chances(self.limit + reach) - spending.chances(np.maximum(self.limit - reach, 0))
+        near *= (spending.weights * binds)[:, None]
+        excess = np.where(binds, _row_products(self.chances, spending.loads) - self.limit, 0)
+        return near / (np.vdot(near, spending.loads) or 1), excess
+
+
+def _row_products(one: Floats, other: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", one, other))

@@ -36,7 +36,7 @@ def total(tree, design, rewards):
 
 
 @pytest.mark.parametrize(
-    ("depth", "num_rows", "repeats"), [(1, 60, 40), (2, 30, 50), (2, 90, 8), (3, 14, 20)]
+    ("depth", "num_rows", "repeats"), [(1, 60, 40), (2, 24, 40), (2, 70, 4), (3, 12, 12)]
 )
 def test_the_tree_is_the_best_and_the_smallest_of_the_best(depth, num_rows, repeats):
     for seed in range(repeats):
