@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 
+_TILE = 1024  # rows that stay in the processor's cache
+
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def reachable_nodes(
@@ -51,15 +53,29 @@ def add_leaf_values(
 
     If `drawn` (trees by units) is not empty, a tree skips the rows whose unit it drew.
     """
-    for first in range(0, len(matrix), 4096):  # rows that stay in the processor's cache
+    # A tile of rows descends a tree level by level. Their steps are independent and free of branches, so the
+    # processor overlaps them. Positions are unsigned, or numba would test each for a negative index.
+    tile = max(min(len(matrix), _TILE), 1)
+    at, walking = np.empty(tile, np.uint32), np.empty(tile, np.uint32)
+    for first in range(0, len(matrix), tile):
+        values, totals = matrix[first : first + tile], sums[first : first + tile]
         for tree in range(len(roots)):
-            for row in range(first, min(first + 4096, len(matrix))):
-                if drawn.size and drawn[tree, units[row]]:
-                    continue
-                node = roots[tree]
-                while feature[node] >= 0:
-                    value = matrix[row, feature[node]]
+            for row in range(len(values)):
+                at[row], walking[row] = roots[tree], row
+            count = np.uint64(len(values) if feature[roots[tree]] >= 0 else 0)
+            while count:
+                remaining = np.uint64(0)
+                for place in range(count):
+                    walker = walking[np.uint64(place)]
+                    node = at[walker]
+                    value = values[walker, np.uint32(feature[node])]
                     goes_left = (value <= threshold[node]) | (missing_left[node] & (value != value))
-                    node = child[node] + 1 - goes_left
-                for column in range(sums.shape[1]):
-                    sums[row, column] += leaf_values[child[node], column]
+                    node = np.uint32(child[node] + 1 - goes_left)
+                    at[walker], walking[remaining] = node, walker
+                    remaining += np.uint64(feature[node] >= 0)
+                count = remaining
+            for row in range(len(values)):
+                if not (drawn.size and drawn[tree, units[first + row]]):
+                    leaf = np.uint32(child[at[row]])
+                    for column in range(sums.shape[1]):
+                        totals[row, column] += leaf_values[leaf, column]
