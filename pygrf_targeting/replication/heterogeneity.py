@@ -30,13 +30,15 @@ def experiment_section(exhibits: Exhibits) -> Section:
             parts: dict[tuple[object, ...], Result] = {
                 (panel.cohort.label,): balance(panel) for panel in chosen
             }
-            result: Result = stack(f"Table {number}: Balance of covariates", ["cohort"], parts)
+            result: Result = stack(
+                f"Balance of covariates, as in the paper's table {number}", ["cohort"], parts
+            )
             if all(panel.cohort.is_simulated for panel in chosen):  # other data have other covariates
                 result = exhibits.with_paper(result, "balance", "conf_low", "conf_high", "standardized")
             blocks.append(Table(f"table_{number}", result, folded=True))
         else:
             blocks.append("Table 3 is left out: it shows the balance of a second cohort.")
-    table_4 = exhibits.stacked("Table 4: Average effects", effects, exhibits.fullest)
+    table_4 = exhibits.stacked("Average effects, as in the paper's table 4", effects, exhibits.fullest)
     blocks.append(Table("table_4", exhibits.with_paper(table_4, "average_effect", "covariates")))
     return Section("The experiment", blocks)
 
@@ -46,10 +48,12 @@ def heterogeneity_section(exhibits: Exhibits) -> Section:
         return lambda panel: estimates.by_propensity(panel.known, panel.estimated, method)
 
     histograms = exhibits.stacked("The bins of figure 2", lambda panel: panel.known.effect_histogram())
-    slopes = exhibits.stacked("Table 1: Calibration", both(lambda study: study.calibration("cate")))
+    slopes = exhibits.stacked(
+        "Calibration, as in the paper's table 1", both(lambda study: study.calibration("cate"))
+    )
     gates = exhibits.stacked("The estimates in figure 3", both(lambda study: study.gates("cate")))
     differences = exhibits.stacked(
-        "Table 5: Differences between quartiles, with estimated propensities",
+        "Differences between quartiles (estimated propensity), as in the paper's table 5",
         lambda panel: panel.estimated.gates("cate").differences,
     )
     blocks = [

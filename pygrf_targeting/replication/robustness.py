@@ -6,6 +6,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 from typing import Any
 from warnings import catch_warnings
 
@@ -32,14 +33,15 @@ _PROPENSITY_LIMIT = 0.01
 def with_estimated_propensity(study: Study, rules: Rules = "cate", **execution: Any) -> Study:
     """The study with a forest's propensities in place of the design's, which the paper calls "AIPW"."""
     experiment = study.experiment
-    # The forest is shown whatever decided the design's propensities.
-    shown = [*experiment.controls, *experiment.strata, *experiment.roles["propensity"]]
-    controls = [
-        name for name in shown if name not in experiment.covariates and experiment.data[name].nunique() > 1
-    ]
-    # The design's own checks have run. Without the design, they would take its strata for imbalance.
+    data, controls, by_design = experiment.data, experiment.controls, experiment.known_propensity
+    if by_design is None:
+        raise InputError("This study's propensities are estimated already. Give `propensity` or `strata`.")
+    if np.ptp(by_design) > 0:  # the forest must be able to tell the batches apart
+        name = next(name for name in map("design_propensity_{}".format, count()) if name not in data)
+        data, controls = data.assign(**{name: by_design}), (*controls, name)
+    # The checks of the data have run. Without the design, they would take its strata for imbalance.
     with catch_warnings(action="ignore", category=TargetingWarning):
-        blind = experiment.replace(data=experiment.data, propensity=None, strata=None, controls=controls)
+        blind = experiment.replace(data=data, propensity=None, strata=None, controls=controls)
     return analyze(blind, rules, **_settings(study), **execution)
 
 

@@ -102,7 +102,7 @@ def _one_draw(
     arm_luck, outcome_luck = np.random.default_rng(seed).random((2, size))
     covariates = pd.DataFrame(experiment.design_matrix[rows]).add_prefix("x")
     data = covariates.assign(w=(arm_luck < propensity) * 1, propensity=propensity, weight=weights)
-    sign = study.repeats[0].sign
+    sign, settings = study.repeats[0].sign, settings | {"seed": seed}
     for strength in lambdas:
         scaled = weights @ shift + strength * (shift - weights @ shift)
         effect = fitting.expit(fitting.logit(untreated) + scaled) - untreated
@@ -116,7 +116,7 @@ def _one_draw(
                 weights="weight",
                 higher_is_better=experiment.higher_is_better,
             )
-        found = analyze(redrawn, _RULES, **dict(settings, seed=seed)).predictions
+        found = analyze(redrawn, _RULES, **settings).predictions
         random_value = weights @ untreated + _SHARES * (weights @ effect)
         for rule, priority in {**found[list(_RULES)], "oracle": sign * effect}.items():
             ranking = Ranking.of(np.asarray(priority), weights, found["fold"].to_numpy())

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from warnings import catch_warnings
 
-from pygrf_targeting.core.errors import InputError, TargetingWarning, warn
+from pygrf_targeting.core.errors import DesignWarning, InputError, TargetingWarning, warn
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.replication import panels
@@ -84,13 +85,16 @@ class Targeting:
             lambda panel: panel.known.policy_curves(shares=0.5),
             self._first,
         )
-        unused = "share", "conf_low", "conf_high", "p_value", "random_value", "band_low", "band_high"
-        return Table("half_treated", self.exhibits.with_paper(half, "half_treated", *unused))
+        shown = ("covariates", "rule", "value", "share_of_gain")
+        unprinted = (str(name) for name in half.table if not str(name).startswith(shown))
+        return Table("half_treated", self.exhibits.with_paper(half, "half_treated", *unprinted))
 
     def _rate(self) -> list[Block]:
         rates = {panel: panel.known.rate("cate") for panel in self.exhibits.panels}
         toc = self.exhibits.stacked("The numbers in figure 10", lambda panel: rates[panel].toc)
-        areas = self.exhibits.stacked("Table 6: AUTOC of the causal forest", rates.__getitem__)
+        areas = self.exhibits.stacked(
+            "AUTOC of the causal forest, as in the paper's table 6", rates.__getitem__
+        )
         autoc = Result(areas.title, areas.table.query("target == 'AUTOC'"), areas.notes[1:])
         caption = f"The causal forest's targeting operator characteristic. {OUR_INTERVALS}"
         return [
@@ -131,13 +135,15 @@ class Targeting:
         self.say("Varying the node size and the number of trees, for figure 14 ...")
         own = {"min_node_size": DEFAULT_NODE_SIZE, "num_trees": self._first[0].known.settings.num_trees}
         others = {"min_node_size": self.extent.node_sizes, "num_trees": self.extent.tree_counts}
-        parts: dict[tuple[object, ...], Result] = {
-            (option, *panel.key): sensitivity(
-                panel.known, option, sorted({own[option], *values}), **self.execution
-            )
-            for option, values in others.items()
-            for panel in self._first
-        }
+        # That large nodes cannot split is for the figure to show. A warning would seem to be about the study.
+        with catch_warnings(action="ignore", category=DesignWarning):
+            parts: dict[tuple[object, ...], Result] = {
+                (option, *panel.key): sensitivity(
+                    panel.known, option, sorted({own[option], *values}), **self.execution
+                )
+                for option, values in others.items()
+                for panel in self._first
+            }
         curves = stack("The numbers in figure 14", ["option", "cohort", "covariates"], parts)
         by_option = list(curves.table["option"] + ": " + headings(curves))
         caption = "The causal forest's gain, on the same scores. Red, with its interval, is the main setting."

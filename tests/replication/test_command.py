@@ -8,6 +8,8 @@ from pygrf_targeting.data import fafsa_stand_in
 from pygrf_targeting.replication import paper, read_cohorts, stand_in_cohorts
 from pygrf_targeting.reporting import page
 
+pytestmark = pytest.mark.filterwarnings("ignore:Few events")
+
 CONFIG = """
 outcome = "filed"
 treatment = "nudged"
@@ -55,7 +57,10 @@ def test_the_stand_in_gives_every_exhibit_labelled_as_simulated(tmp_path, monkey
 
 
 def test_a_users_file_with_an_outcome_that_is_not_binary(config, tmp_path, capsys):
-    path = config(CONFIG.replace('"filed"', '"true_baseline"').replace('late_covariates = ["enrolled"]', ""))
+    roles = 'strata = ["college", "female"]\nweights = "true_effect"\nhigher_is_better = false'
+    path = config(
+        CONFIG.replace('"filed"', '"true_baseline"').replace('late_covariates = ["enrolled"]', roles)
+    )
     assert main(["replicate", path, *TINY, "--scheme", "refit", "--out", str(tmp_path / "out")]) == 0
     report = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;spring" in report

@@ -69,9 +69,12 @@ def test_table_4_by_batch(data, known, estimated):
         for method, study in (("aipw_known", known), ("aipw_estimated", estimated)):
             score = study.predictions.score[rows.index]
             assert table.estimate[batch, method] == pytest.approx(score.mean())
-            # Strata fix each arm's count, so with them only the spread within arms is an error.
-            spread = score - score.groupby(rows.w).transform("mean") if study is known else score
-            assert table.std_error[batch, method] == pytest.approx(spread.sem(), rel=0.02)
+            error = score.sem()
+            if study is known:  # with strata: the spread within arms, and what the arms' sizes add
+                means = score.groupby(rows.w).mean()
+                imbalance = (rows.w - rows.chance).mean() * (means[1] - means[0])
+                error = np.hypot((score - rows.w.map(means)).sem(), imbalance)
+            assert table.std_error[batch, method] == pytest.approx(error, rel=0.01)
 
 
 def test_table_3_has_each_batchs_means(data, known):
