@@ -54,7 +54,7 @@ def _character(character: str) -> str:
     if character in _GREEK:
         name = unicodedata.name(character).split()[-1]
         return f"$\\{name.lower() if character.islower() else name.capitalize()}$"
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     stand_in = latex_text(letter if letter.isascii() else f"[U+{ord(character):04X}]")
@@ -115,7 +115,7 @@ def _wrapped(text: str, room: float) -> _Cell:
 @lru_cache(maxsize=4096)
 def _width(text: str) -> float:
     """An estimate on the wide side, in Computer Modern."""
-    return sum(_WIDTHS.get(letter) or (10 if "[U+" in _character(letter) else 1.6) for letter in text)
+    return sum(_WIDTHS.get(letter) or (10 if "U+" in _character(letter) else 1.6) for letter in text)
 
 
 def _total_width(columns: Sequence[_Column], panel: Sequence[int]) -> float:
