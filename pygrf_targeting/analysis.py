@@ -36,6 +36,7 @@ class Analysis:
     repeats: tuple[Evidence, ...]
     clipped: Mapping[str, int]
     warnings: tuple[str, ...]  # the experiment's and the analysis's own
+    has_own_folds: bool
 
     @classmethod
     def run(
@@ -103,6 +104,7 @@ class Analysis:
             tuple(repeats),
             kept_clipped,
             (*experiment.warnings, *doubts),
+            has_own_folds=folds is not None,
         )
 
     @property

@@ -153,8 +153,8 @@ class Study(Decisions):
     def subgroups(self, by: str | Iterable[str]) -> Subgroups:
         """Effects at each level of one or more columns. A number with many values is cut into quartiles."""
         groups = {
-            (name, level): members
-            for name in ([by] if isinstance(by, str) else by)
+            (label, level): members
+            for name, label in views.labels(self.experiment, [by] if isinstance(by, str) else by).items()
             for level, members in views.groups(self.experiment, name).items()
         }
         if not groups:
@@ -168,7 +168,7 @@ class Study(Decisions):
             raise InputError(
                 f"A moderator has two values and no gaps, but {by!r} has {list(groups)}. Use `subgroups`."
             )
-        return moderator(self.repeats, by, groups, self.rule_names(rule)[0])
+        return moderator(self.repeats, self.experiment.label(by), groups, self.rule_names(rule)[0])
 
     def best_linear_projection(self, on: str | Iterable[str]) -> Result:
         """The regression of the effect on some columns. A category's first level is the reference."""
@@ -179,8 +179,9 @@ class Study(Decisions):
     def variable_importance(self) -> Importance:
         """How much the causal forest splits on each covariate."""
         first, experiment = self.first_stage, self.experiment
-        encoded = dict(zip(experiment.encoding.names, experiment.design_matrix.T, strict=True))
-        return importance(first.split_counts, first.num_trees, encoded)
+        return importance(
+            first.split_counts, first.num_trees, views.encoded(experiment, experiment.covariates)
+        )
 
     def effect_histogram(self, *, num_bins: int = 30) -> EffectHistogram:
         """The distribution of the causal forest's predicted effects."""

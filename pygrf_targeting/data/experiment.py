@@ -145,6 +145,11 @@ class Experiment:
         is_column = isinstance(self.propensity, str) and self.propensity != "constant"
         return columns | {"propensity": (str(self.propensity),) if is_column else ()}
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that it was made with, but for the data."""
+        return dict(self._arguments)
+
     def label(self, column: str) -> str:
         """The column's variable label, if the file gave it one, else its name."""
         return str(self.data.attrs.get(VARIABLE_LABELS, {}).get(column) or column)

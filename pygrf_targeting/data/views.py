@@ -1,5 +1,6 @@
 """Columns of an experiment as the tables about covariates need them: as numbers, regressors or groups."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,15 +17,19 @@ _MAX_GROUPS = 100
 _FEW_VALUES = 10
 
 
+def labels(experiment: Experiment, names: Iterable[str]) -> dict[str, str]:
+    """Each column's label, followed by its name where several share one."""
+    found = {name: experiment.label(name) for name in names}
+    uses = Counter(found.values())
+    return {name: f"{label} ({name})" if uses[label] > 1 else label for name, label in found.items()}
+
+
 def encoded(experiment: Experiment, names: Iterable[str]) -> dict[str, Floats]:
     """The columns as numbers, by their labels; a category has an indicator for each level."""
     found: dict[str, Floats] = {}
-    for name in names:
+    for name, label in labels(experiment, names).items():
         column, series = _column(experiment, name)
-        label = experiment.label(name)
-        if any(taken == label or taken.startswith(f"{label}=") for taken in found):
-            label = f"{label} ({name})"
-        titles = [label + title.removeprefix(name) for title in column.names]
+        titles = [label + title.removeprefix(column.name) for title in column.names]
         found |= dict(zip(titles, column.encode(series).T, strict=True))
     return found
 
@@ -75,11 +80,12 @@ def groups(experiment: Experiment, name: str) -> dict[str, Mask]:
 
 
 def _column(experiment: Experiment, name: str) -> tuple[EncodedColumn, pd.Series]:
+    series = column_of(experiment.data, name, "column")
+    name = str(series.name)  # as the data spell it
     if name in (experiment.outcome, experiment.treatment):
         raise InputError(
             f"Effects cannot be split by {name!r}, which is the outcome or the treatment. "
             "Choose a column that is known before treatment."
         )
-    series = column_of(experiment.data, name, "column")
     known = {column.name: column for column in experiment.encoding.columns}
     return known.get(name) or EncodedColumn.learn(name, series), series

@@ -71,7 +71,7 @@ def policy_curves(
     notes = [
         "The estimate is the gain per person over treating that share at random; value is the mean outcome.",
         why_no_share or "share_of_gain is the part of the benefit of treating everyone that is reached.",
-        BETTER_THAN_RANDOM_NOTE + " The band holds for all these rules and shares at once.",
+        BETTER_THAN_RANDOM_NOTE + " The full table's band holds for all its rules and shares at once.",
         NOISE_NOTE,
     ]
     return PolicyCurves("Gain from targeting", table, notes)

@@ -1,15 +1,22 @@
 """The answer in plain words: does targeting beat random, with which rule, and how surely."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.curves import policy_curves
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.inference import Family, median_over_repeats, t_statistics, with_intervals
+from pygrf_targeting.evaluation.rate import BETTER_THAN_RANDOM_NOTE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Verdict(Result):
@@ -24,8 +31,31 @@ class Verdict(Result):
     leader: str  # the rule with the highest estimate
     winner: str | None  # the leader, if it clearly beats random and every other rule
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return plots.verdict(self._table, ax)
+
     def __repr__(self) -> str:
         return "\n".join([self.headline, *self.sentences, "", super().__repr__()])
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """Writes amounts of the outcome."""
+
+    name: str
+    is_binary: bool
+
+    def amount(self, value: float) -> str:
+        return self._number(value) + (" percentage points" if self.is_binary else "")
+
+    def interval(self, low: float, high: float) -> str:
+        return f"95% interval {self._number(low)} to {self._number(high)}"
+
+    def _number(self, value: float) -> str:
+        """Two significant digits, or all those before the decimal point."""
+        value *= 100 if self.is_binary else 1
+        decimals = max(0, 1 - int(np.floor(np.log10(abs(value))))) if value else 0
+        return f"{value:,.{decimals}f}"
 
 
 def verdict(repeats: Sequence[Evidence], rules: Sequence[str], outcome: str, is_binary: bool) -> Verdict:
@@ -33,77 +63,76 @@ def verdict(repeats: Sequence[Evidence], rules: Sequence[str], outcome: str, is_
     leader = str(table["rule"].iloc[0])
     beats_random = tuple(table.loc[table["band_low"] > 0, "rule"])
     rivals = [rule for rule in table["rule"] if rule != leader and (leader, rule) not in clear_gaps]
-    winner = leader if leader in beats_random and not rivals else None
+    units, half = _Outcome(outcome, is_binary), policy_curves(repeats, rules, [0.5]).table
 
-    def amount(value: float) -> str:
-        return f"{_rounded(100 * value)} percentage points" if is_binary else _rounded(value)
-
-    def span(low: float, high: float) -> str:
-        return f"{_rounded(100 * low if is_binary else low)} to {_rounded(100 * high if is_binary else high)}"
-
-    sign = repeats[0].sign
-    averages = [pd.DataFrame([evidence.average_effect.cells()]) for evidence in repeats]
-    average = with_intervals(median_over_repeats(averages), repeats[0].df).iloc[0]
-    change = "raises" if average["estimate"] >= 0 else "lowers"
-    low, high = sorted(np.sign(average["estimate"] or 1) * average[["conf_low", "conf_high"]])
-    sentences = [
-        f"Treating everyone {change} {outcome} by an estimated {amount(abs(average['estimate']))} "
-        f"(95% interval {span(low, high)})"
-        + (
-            "; this could be zero."
-            if low <= 0
-            else "."
-            if sign * average["estimate"] > 0
-            else ", which is a harm."
-        )
-    ]
-
-    half = policy_curves(repeats, rules, [0.5]).table.set_index("rule")
     if beats_random:
         headline = "Targeting beats treating people at random."
-        best = half.loc[[beats_random[0]]].iloc[0]
-        reached = best["share_of_gain"]
-        allowance = f", allowing for the {len(rules)} rules tried" if len(rules) > 1 else ""
-        sentences.append(
-            f"Treating the half ranked first by {beats_random[0]}, rather than a random half, improves the "
-            f"mean of {outcome} by {amount(best['estimate'])} "
-            f"(95% interval {span(best['band_low'], best['band_high'])}{allowance})."
-        )
-        if not np.isnan(reached):
-            sentences.append(f"That half yields {reached:.0%} of the benefit of treating everyone.")
-        if len(rules) > 1 and leader in beats_random:
-            sentences.append(
-                f"{leader} does clearly better than every other rule."
-                if winner
-                else f"The data cannot tell {leader} apart from {_listed(rivals)}."
-            )
+        sentences = list(_what_half_gains(beats_random[0], half, units))
+        if leader in beats_random and rivals:
+            sentences.append(f"The data cannot tell {leader} apart from {_listed(rivals)}.")
+        elif leader in beats_random and len(rules) > 1:
+            sentences.append(f"{leader} does clearly better than every other rule.")
     else:
         headline = "The data do not show that targeting beats treating people at random."
-        if table["p_value_adjusted"].min() < 0.05:
-            hint = table["rule"].iloc[table["p_value_adjusted"].argmin()]
-            sentences.append(
-                f"There is a hint that {hint} does: it passes a one-sided 5% test, but no stricter one."
-            )
-        sentences.append(
-            "When half are treated, a gain over random of more than "
-            f"{amount(max(half['band_high'].max(), 0))} is ruled out for every rule tried, at 95% confidence."
-        )
+        sentences = list(_what_is_ruled_out(table, half, units))
     if worse := list(table.loc[table["band_high"] < 0, "rule"]):
         sentences.append(f"Targeting by {_listed(worse)} does worse than random.")
+    if flat := list(table.loc[table["std_error"] == 0, "rule"]):
+        sentences.append(
+            f"Nothing was learned by {_listed(flat)}: everyone got the same priority. "
+            "That says nothing about whether effects differ."
+        )
 
     notes = [
         "The estimate is QINI. The band and p_value_adjusted hold for all these rules at once.",
-        "Intervals are 95%. p-values are one-sided, for doing better than random.",
+        BETTER_THAN_RANDOM_NOTE,
     ]
     return Verdict(
         "Gain over random, averaged over all budgets",
         table,
         notes,
         headline=headline,
-        sentences=tuple(sentences),
+        sentences=(*sentences, _what_treating_everyone_does(repeats, units)),
         beats_random=beats_random,
         leader=leader,
-        winner=winner,
+        winner=leader if leader in beats_random and not rivals else None,
+    )
+
+
+def _what_half_gains(rule: str, half: pd.DataFrame, outcome: _Outcome) -> Iterator[str]:
+    row = half[half["rule"] == rule].iloc[0]
+    allowance = f", allowing for the {len(half)} rules tried" if len(half) > 1 else ""
+    yield (
+        f"Treating the half ranked first by {rule}, rather than a random half, "
+        f"{'improves' if row['estimate'] >= 0 else 'changes'} the mean of {outcome.name} by "
+        f"{outcome.amount(row['estimate'])} ({outcome.interval(row['band_low'], row['band_high'])}{allowance})."
+    )
+    if not np.isnan(row["share_of_gain"]):
+        yield f"That half yields {row['share_of_gain']:.0%} of the benefit of treating everyone."
+
+
+def _what_is_ruled_out(table: pd.DataFrame, half: pd.DataFrame, outcome: _Outcome) -> Iterator[str]:
+    if table["p_value_adjusted"].min() < 0.05:
+        hint = table["rule"].iloc[table["p_value_adjusted"].argmin()]
+        yield f"There is a hint that {hint} does: it passes a one-sided 5% test, but no stricter one."
+    if (half["std_error"] > 0).any():
+        yield (
+            "When half are treated, a gain over random of more than "
+            f"{outcome.amount(max(half['band_high'].max(), 0))} is ruled out for every rule tried, at 95% "
+            "confidence. Rules learned from more data, or from other covariates, might gain more."
+        )
+
+
+def _what_treating_everyone_does(repeats: Sequence[Evidence], outcome: _Outcome) -> str:
+    averages = [pd.DataFrame([evidence.average_effect.cells()]) for evidence in repeats]
+    row = with_intervals(median_over_repeats(averages), repeats[0].df).iloc[0]
+    direction = 1 if row["estimate"] >= 0 else -1
+    low, high = sorted(direction * row[["conf_low", "conf_high"]])
+    ending = "." if direction == repeats[0].sign else ", which is a harm."
+    return (
+        f"Treating everyone {'raises' if direction > 0 else 'lowers'} {outcome.name} by an estimated "
+        f"{outcome.amount(abs(row['estimate']))} ({outcome.interval(low, high)})"
+        + (ending if low > 0 else "; this could be zero.")
     )
 
 
@@ -122,7 +151,7 @@ def _simultaneous_gains(
         family, rows = Family(), []
         for first, second in pairs:
             family.add(gap := areas[first].minus(areas[second]))
-            rows.append(dict(gap.cells()))
+            rows.append(gap.cells())
         gaps.append(
             pd.DataFrame(rows, columns=["estimate", "std_error"], dtype=float).assign(
                 critical=family.critical_value(df)
@@ -144,12 +173,6 @@ def _simultaneous_gains(
         if abs(t) > critical
     }
     return table.sort_values("estimate", ascending=False, kind="stable"), clear
-
-
-def _rounded(value: float) -> str:
-    """Two significant digits, or all those before the decimal point."""
-    decimals = max(0, 1 - int(np.floor(np.log10(abs(value))))) if value else 0
-    return f"{value:,.{decimals}f}"
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -13,8 +13,6 @@ import numpy as np
 
 from pygrf_targeting import runtime
 from pygrf_targeting.core.files import PathLike
-from pygrf_targeting.crossfit.folds import draw_folds
-from pygrf_targeting.crossfit.settings import derive_seed
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.reporting.page import Page, Table
 from pygrf_targeting.rules import NAMED, Rule
@@ -59,7 +57,7 @@ def facts(study: "Study", data_file: PathLike | None) -> dict[str, Any]:
         "versions": versions(),
         "data": data,
         "experiment": _arguments(experiment),
-        "options": {"rules": list(study.rules), **asdict(study.settings), "own_folds": _has_own_folds(study)},
+        "options": {"rules": list(study.rules), **asdict(study.settings), "own_folds": study.has_own_folds},
     }
 
 
@@ -81,14 +79,14 @@ def python_code(study: "Study") -> str:
     lines += [")", "study = pt.analyze(", "    experiment,"]
     lines.append(f"    rules=[{', '.join(map(_rule_code, study.rules.values()))}],")
     lines += [f"    {name}={_native(value)!r}," for name, value in asdict(study.settings).items()]
-    if _has_own_folds(study):
+    if study.has_own_folds:
         lines[:0] = ["import pandas as pd"]
         lines.append("    folds=pd.read_parquet('predictions.parquet')['fold'].to_numpy(),")
     return "\n".join([*lines, ")"])
 
 
 def _arguments(experiment: Experiment) -> dict[str, Any]:
-    return {name: _native(value) for name, value in experiment._arguments.items()}
+    return {name: _native(value) for name, value in experiment.arguments.items()}
 
 
 def _native(value: object) -> object:
@@ -109,10 +107,3 @@ def _rule_code(rule: Rule) -> str:
     if isinstance(rule, CateFromBaseline) and rule.extra:
         return f"pt.rules.baseline_plus({_rule_code(rule.extra)}, name={rule.name!r})"
     return f"own_rules[{rule.name!r}]"
-
-
-def _has_own_folds(study: "Study") -> bool:
-    design, settings = study.repeats[0].design, study.settings
-    seed = derive_seed(settings.seed, "folds", 0)
-    drawn = draw_folds(design.units, design.treatment, design.strata, settings.num_folds, seed)
-    return not np.array_equal(drawn, study.repeats[0].folds)

@@ -101,7 +101,20 @@ def test_a_constant_priority_gains_exactly_nothing():
         assert (result.table[["estimate", "std_error"]] == 0).all(axis=None)
         assert result.table.p_value.isna().all()
     assert calibration([evidence], ["flat"]).table.estimate.isna().all()
-    assert not verdict([evidence], ["flat"], "y", False).beats_random
+    answer = verdict([evidence], ["flat"], "y", False)
+    assert not answer.beats_random
+    assert "Nothing was learned by flat" in repr(answer)
+    assert "ruled out" not in repr(answer)
+
+
+def test_rules_with_one_ranking_do_not_differ_by_rounding():
+    evidence = simulated.evidence(noise_share=0.3)
+    good = evidence.priorities["good"]
+    evidence = replace(evidence, priorities={"good": good, "same": replace(good, values=np.exp(good.values))})
+    result = compare([evidence], "good", "same")
+    for table in (result.table, result.areas.table):
+        assert (table.estimate == 0).all()
+        assert table.p_value.isna().all()
 
 
 def test_lower_is_better_mirrors_gains_and_keeps_units():
