@@ -114,7 +114,7 @@ def prediction_speed(num_trees, num_rows):
     )
 
 
-def tree_speed(num_rows, peer_python):
+def tree_speed(num_rows, peer_python, peer_seconds):
     def problem(size):
         random = np.random.default_rng(0)
         design = random.random((size, 10))
@@ -128,7 +128,15 @@ def tree_speed(num_rows, peer_python):
     if peer_python:
         with tempfile.TemporaryDirectory() as folder:
             np.save(path := Path(folder, "data.npy"), np.column_stack([design, rewards[:, 1]]))
-            peer, value = json.loads(subprocess.check_output([peer_python, "-c", PEER, path]))
+            try:
+                printed = subprocess.check_output([peer_python, "-c", PEER, path], timeout=peer_seconds)
+            except subprocess.TimeoutExpired:  # ten seconds are allowed for starting it
+                yield (
+                    "StatsPAI's exact tree",
+                    f"stopped after {peer_seconds} s: over {(peer_seconds - 10) / fast:.0f} times as long",
+                )
+                return
+        peer, value = json.loads(printed)
         gap = arms_of(TreeSearch(design, rewards).best_tree(2), design) @ rewards[:, 1] - value
         yield (
             "StatsPAI's exact tree",
@@ -139,10 +147,15 @@ def tree_speed(num_rows, peer_python):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python")
+    parser.add_argument("--peer-seconds", type=int, default=90, help="stop the peer after this long")
     parser.add_argument("--quick", action="store_true", help="a tenth of the size, to try the script")
     args = parser.parse_args()
     trees, rows = (300, 1000) if args.quick else (3000, 10_000)
     print("| Measure | Result |\n|---|---|")
-    for part in (true_values(trees), prediction_speed(trees, rows), tree_speed(rows, args.peer_python)):
+    for part in (
+        true_values(trees),
+        prediction_speed(trees, rows),
+        tree_speed(rows, args.peer_python, args.peer_seconds),
+    ):
         for measure, result in part:
             print(f"| {measure} | {result} |", flush=True)

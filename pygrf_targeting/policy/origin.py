@@ -9,7 +9,7 @@ import pandas as pd
 from pygrf_targeting.core import cells
 from pygrf_targeting.core.encoding import Encoding
 from pygrf_targeting.core.errors import DataWarning, warn
-from pygrf_targeting.core.frames import column_of, value_labels
+from pygrf_targeting.core.frames import column_of, spelling_among, value_labels
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.data.reading.columns import without_codes
 
@@ -19,35 +19,45 @@ _STRAY_SHARE = 0.01  # fewer may be a long tail
 @dataclass(frozen=True)
 class Origin:
     fingerprint: str
-    plausible: tuple[
-        tuple[str, float, float], ...
-    ]  # each number's range, widened by its length on both sides
+    # Each number's range, widened by its length on both sides.
+    plausible: tuple[tuple[str, float, float], ...]
     missing_codes: tuple[tuple[str, tuple[str, ...]], ...] = ()  # by column, if the command line was told any
+    complete: tuple[str, ...] = ()  # the covariates without a missing value
 
     @classmethod
     def of(cls, experiment: Experiment, encoding: Encoding) -> "Origin":
-        plausible = []
-        for column in (column for column in encoding.columns if column.kind == "number"):
-            values = experiment.design_matrix[:, experiment.encoding.names.index(column.name)]
+        plausible, complete = [], []
+        for column in (column for column in encoding.columns if column.names):
+            values = experiment.design_matrix[:, experiment.encoding.names.index(column.names[0])]
+            if not np.isnan(values).any():
+                complete.append(column.name)
             low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-            if high > low:
+            if column.kind == "number" and high > low:
                 digits = 1 - int(np.floor(np.log10(high - low)))  # rounded, so as to be nobody's own value
                 plausible.append(
                     (column.name, round(float(2 * low - high), digits), round(float(2 * high - low), digits))
                 )
-        return cls(_fingerprint(experiment), tuple(plausible))
+        return cls(_fingerprint(experiment), tuple(plausible), complete=tuple(complete))
 
     def is_of(self, experiment: Experiment) -> bool:
         return _fingerprint(experiment) == self.fingerprint
 
     def conformed(self, cohort: pd.DataFrame) -> pd.DataFrame:
-        """The cohort without the experiment's missing codes. It warns of numbers on another scale."""
+        """The cohort without the experiment's missing codes. It warns of what the experiment never held."""
         for name, codes in self.missing_codes:
-            if name in cohort.columns:
-                column = column_of(cohort, name, "cohort")
-                cohort = cohort.assign(**{name: without_codes(column, codes, value_labels(column))})
+            if (column := _find(cohort, name)) is not None:
+                cohort = cohort.assign(
+                    **{str(column.name): without_codes(column, codes, value_labels(column))}
+                )
+        for name in self.complete:
+            if (column := _find(cohort, name)) is not None and (gaps := pd.isna(column.array).sum()):
+                warn(
+                    f"Column {name!r} is missing in {gaps:,} of {len(column):,} rows, and never was in the "
+                    "experiment, so what the policy does with those rows is a guess. Try to fill them in.",
+                    DataWarning,
+                )
         for name, low, high in self.plausible:
-            if name in cohort.columns and cells.is_numeric(column := column_of(cohort, name, "cohort")):
+            if (column := _find(cohort, name)) is not None and cells.is_numeric(column):
                 values = cells.numbers(column, "Column")
                 if len(stray := values[(values < low) | (values > high)]) > _STRAY_SHARE * len(values):
                     warn(
@@ -57,6 +67,12 @@ class Origin:
                         DataWarning,
                     )
         return cohort
+
+
+def _find(cohort: pd.DataFrame, name: str) -> pd.Series | None:
+    """The column, if it is there. If it is needed and is not, the scorer says so."""
+    names = list(map(str, cohort.columns))
+    return column_of(cohort, name, "cohort") if spelling_among(name, names) in names else None
 
 
 def _fingerprint(experiment: Experiment) -> str:

@@ -72,7 +72,10 @@ class RuleScorer:
             np.full(len(frame), np.nan) if forest is None else forest.predict_from(leaf_sums(forest, design))
             for forest in (self.baseline, self.effect)
         )
-        covariates = frame.rename(columns=str)[[column.name for column in self.encoding.columns]]
+        names = [column.name for column in self.encoding.columns]
+        covariates = pd.DataFrame(
+            {name: column_of(frame, name, "cohort").array for name in names}, frame.index
+        )
         rows = Rows(covariates, design, columns, baseline, effect)
         predicted = priorities(cast(Rule, self), self.rule, rows, self.higher_is_better)
         cohort = cohort.favouring(None if self.worst_off is None else self.worst_off.of(baseline))

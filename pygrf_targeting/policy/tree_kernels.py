@@ -48,21 +48,26 @@ def _refresh(tree: Floats, middle: Floats, changed_bin: int) -> None:
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _extreme_prefixes(
-    bins: Ranks, num_bins: int, gains: Floats, counts: Ranks, stops: Integers, min_leaf: int
-) -> Floats:
-    """For the first `stop` rows, the highest and lowest sum of `gains` left of a cut, at each stop.
+def _sweep(
+    values: Floats,
+    bins: Ranks,
+    gains: Floats,
+    counts: Ranks,
+    stops: Integers,
+    totals: Floats,
+    min_leaf: int,
+) -> None:
+    """`raise_to_best_split` for one covariate, from the highest and lowest sum of `gains` left of a cut.
 
     The bins up to `head` and those from `tail` are the fewest that hold `min_leaf` rows, so no cut may fall
     among them. Both ends only shrink as rows arrive. A segment tree holds the prefix sums between them.
     """
-    num_blocks, levels = 1, _BLOCK // 2
+    num_bins, num_blocks, levels = bins.max() + 1, 1, _BLOCK // 2
     while num_blocks * _BLOCK < num_bins:
         num_blocks, levels = 2 * num_blocks, levels + 1
     tree, middle = np.zeros((2 * num_blocks, 3)), np.zeros(num_blocks * _BLOCK)
     end_sums, end_counts = np.zeros(num_bins), np.zeros(num_bins, np.int32)
     head, tail, head_count, tail_count, head_sum = num_bins - 1, 0, 0, 0, 0.0
-    extremes = np.empty((len(stops), 2))
     start = 0
     for step, stop in enumerate(stops):
         one_by_one = (stop - start) * levels < num_blocks * (_BLOCK // 2 + 1)
@@ -102,9 +107,9 @@ def _extreme_prefixes(
                 _scan_block(tree, middle, block)
             for node in range(num_blocks - 1, 0, -1):
                 _join_children(tree, node)
-        extremes[step, 0] = head_sum + tree[1, _HIGH] if head < tail else -np.inf
-        extremes[step, 1] = head_sum + tree[1, _LOW] if head < tail else np.inf
-    return extremes
+        if head < tail:
+            high, low = head_sum + tree[1, _HIGH], head_sum + tree[1, _LOW]
+            values[step] = max(values[step], totals[0, step] + high, totals[1, step] - low)
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
@@ -125,11 +130,6 @@ def raise_to_best_split(
     """
     sorted_bins = np.empty(len(order), np.int32)
     for column in range(len(bins)):
-        num_bins = 0
         for position in range(len(order)):
             sorted_bins[position] = bins[column, order[position]]
-            num_bins = max(num_bins, sorted_bins[position] + 1)
-        extremes = _extreme_prefixes(sorted_bins, num_bins, gains, counts, stops, min_leaf)
-        for step in range(len(stops)):
-            split = max(totals[0, step] + extremes[step, 0], totals[1, step] - extremes[step, 1])
-            values[step] = max(values[step], split)
+        _sweep(values, sorted_bins, gains, counts, stops, totals, min_leaf)

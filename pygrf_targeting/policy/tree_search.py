@@ -42,6 +42,7 @@ class TreeSearch:
         stop: Event | None = None,
     ) -> None:
         self._min_leaf, self._stop = min_leaf, stop or Event()
+        self._is_binned = bins is not None
         self._orderings: list[tuple[int, bool]] = []
         ranks = []
         for column, values in enumerate(design.T):
@@ -93,6 +94,10 @@ class TreeSearch:
         if not (np.isnan(below).any() or np.isnan(above).any()):
             # The data say nothing of missing values here, so they take the side that treats less.
             missing_left = _treated_share(left) <= _treated_share(right)
+        if self._is_binned:  # so that a range ends at the same threshold in every node
+            ranks = self._bins[cut.ordering]
+            is_below = (ranks <= ranks[orders[cut.ordering, cut.stop - 1]])[self._pattern]
+            below, above = self._design[is_below, column], self._design[~is_below, column]
         return Split(column, _roundest(np.nanmax(below), np.nanmin(above)), missing_left, left, right)
 
     def _best_cut(self, orders: _Ranks, depth: int) -> _Cut:

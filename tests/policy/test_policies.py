@@ -153,6 +153,9 @@ def test_a_later_experiment_recovers_the_true_value(study, cohort, later_experim
 def test_a_cohort_is_matched_by_name_and_its_oddities_reported(study, cohort):
     policy = study.policy("cate", cost=0.4)
     assert policy.assign(cohort.iloc[::-1, ::-1]).sort_index().equals(policy.assign(cohort))
+    assert policy.assign(cohort.rename(columns=str.upper)).equals(policy.assign(cohort))
+    with pytest.warns(pt.DataWarning, match="'x2' is missing in 1 of"):
+        policy.assign(cohort.assign(x2=cohort.x2.shift()))
     with pytest.raises(pt.InputError, match="x2"):
         policy.assign(cohort.drop(columns="x2"))
     with pytest.warns(pt.DataWarning, match="east"):
