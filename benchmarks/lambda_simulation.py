@@ -1,7 +1,7 @@
 """The paper's figure 7 on the simulated stand-in for its 2017 cohort, as a Markdown table.
 
 The paper finds that the baseline logit leads at low lambda and the causal forest at high lambda, and that the
-hybrid stays near the better of the two. The defaults take about eight minutes of one core.
+hybrid stays near the better of the two. The defaults fit 17 studies, which takes some minutes.
 """
 
 import argparse
