@@ -27,7 +27,7 @@ from pygrf_targeting.policy.ladder import Ladder
 from pygrf_targeting.policy.scorers import ArmScorer
 from pygrf_targeting.policy.terms import Cohort, Cost, Terms, TermsArguments
 from pygrf_targeting.policy.tree_policy import TreeOptions, fit_tree
-from pygrf_targeting.policy.valuation import Spending, Trial
+from pygrf_targeting.policy.valuation import CHOICE_RHO, Spending, Trial
 from pygrf_targeting.policy.values import gain_note, value_table, valued
 
 _MAX_ARMS = 12  # a leaf holds the square of this many numbers
@@ -128,7 +128,7 @@ class ArmStudy:
         ]
         rows, advantages = [], []
         for limit, by_fold in zip(limits, best.T, strict=True):
-            single = valued(trial, Ladder.mixed(singles, by_fold[trial.folds]), terms, cohort, 1)
+            single = valued(trial, Ladder.mixed(singles, by_fold[trial.folds]), terms, cohort, CHOICE_RHO)
             names = ["all arms", "best single arm", *(f"only {arm}" for arm in self.arms[1:])]
             gains = []
             for order, (name, whole) in enumerate(zip(names, [fixed[0], single, *fixed[1:]], strict=True)):

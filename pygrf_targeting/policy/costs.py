@@ -23,7 +23,7 @@ from pygrf_targeting.policy import plots
 from pygrf_targeting.policy.ladder import Ladder
 from pygrf_targeting.policy.planner import Planner
 from pygrf_targeting.policy.terms import Cohort, Terms, amount
-from pygrf_targeting.policy.valuation import Valuation
+from pygrf_targeting.policy.valuation import CHOICE_RHO, Valuation
 from pygrf_targeting.policy.values import gain_note, valued
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ def _best_share_rows(planner: Planner, rules: Sequence[str], terms: Terms) -> pd
         ]
     )
     for rule, by_fold in zip(rules, _CANDIDATE_SHARES[paths.argmax(axis=2)].T, strict=True):
-        whole = valued(trial, planner.ladder(rule, terms, cohort, fill=True), terms, cohort, rho=1)
+        whole = valued(trial, planner.ladder(rule, terms, cohort, fill=True), terms, cohort, CHOICE_RHO)
         rows.append(_row("best_share", rule, replace(whole, limit=by_fold[trial.folds]), terms, cohort))
     return pd.DataFrame(rows)
 

@@ -19,7 +19,7 @@ from pygrf_targeting.policy.deployed import Policy
 from pygrf_targeting.policy.ladder import Ladder
 from pygrf_targeting.policy.scorers import RuleScorer, WorstOffWeights, forests_read_by
 from pygrf_targeting.policy.terms import Cohort, Terms, amount
-from pygrf_targeting.policy.valuation import Spending, Trial, Valuation, arm_scores
+from pygrf_targeting.policy.valuation import CHOICE_RHO, Spending, Trial, Valuation, arm_scores
 from pygrf_targeting.policy.values import value_table, valued
 from pygrf_targeting.rules.direct import Column
 from pygrf_targeting.rules.protocol import Rule, option, priorities
@@ -112,7 +112,7 @@ class Planner:
         if len(names) > 1:
             choice = self._best_by_fold(names, terms, favour_worst_off)[self.first.folds]
             ladder = Ladder.mixed([self.ladder(name, terms, cohort) for name in names], choice)
-            return [valued(self.trial(), ladder, terms, cohort, rho=1)], cohort
+            return [valued(self.trial(), ladder, terms, cohort, CHOICE_RHO)], cohort
         (name,) = names
         return [
             valued(

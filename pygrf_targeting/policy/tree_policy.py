@@ -19,7 +19,7 @@ from pygrf_targeting.policy.scorers import TreeScorer
 from pygrf_targeting.policy.terms import Terms, amount
 from pygrf_targeting.policy.tree import Tree, arms_of
 from pygrf_targeting.policy.tree_search import TreeSearch
-from pygrf_targeting.policy.valuation import Trial
+from pygrf_targeting.policy.valuation import TREE_RHO, Trial
 from pygrf_targeting.policy.values import value_table, valued
 
 _DEFAULT_LEAF_SHARE = 0.05
@@ -83,7 +83,9 @@ def fit_tree(
     chosen = np.empty(len(folds), np.int64)
     for fold, held_out_tree in enumerate(by_fold):
         chosen[folds == fold] = arms_of(held_out_tree, design[folds == fold])
-    table = value_table([valued(trial, Ladder.of_choice(chosen), terms, cohort, rho=1)], terms, cohort, arms)
+    table = value_table(
+        [valued(trial, Ladder.of_choice(chosen), terms, cohort, TREE_RHO)], terms, cohort, arms
+    )
     agreement = trial.design.weights @ (chosen == arms_of(tree, design))
     note = (
         f"The value is that of trees grown without the rows that they assign. They agree with this tree on "

@@ -14,6 +14,10 @@ from pygrf_targeting.policy.ladder import Ladder
 # A free rung takes a sliver of the budget, so that it can be ranked. Any budget has room for those.
 _SLIVER, _SLIVERS = 1e-200, 1e-100
 
+# Taking the best of many ties the folds together more than a smooth fit does, whose rho is at most 1.
+# With no effect anywhere, 95% intervals for a tree covered about 90% of the time at rho = 1.
+CHOICE_RHO, TREE_RHO = 2.0, 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from pygrf_targeting.evaluation.design import Design
+from pygrf_targeting.policy.ladder import Ladder
 from pygrf_targeting.policy.tree import Leaf, Split, arms_of, leaves_of
 from pygrf_targeting.policy.tree_search import TreeSearch
+from pygrf_targeting.policy.valuation import TREE_RHO, Spending, Trial, Valuation
 
 
 def brute_force(design, rewards, depth, min_leaf):
@@ -105,3 +108,21 @@ def test_row_order_does_not_matter():
 def test_the_threshold_is_the_roundest_that_parts_the_rows(low, high, threshold):
     tree = TreeSearch(np.array([[low], [high]], float), np.eye(2)).best_tree(2)
     assert tree == Split(0, threshold, True, Leaf(0, 1), Leaf(1, 1))
+
+
+def test_the_interval_of_a_tree_holds_when_there_is_nothing_to_find():
+    rows, covered = np.arange(400), []
+    design, folds = Design(rows % 2.0, np.full(400, 0.5), np.full(400, 1 / 400), rows), rows % 10
+    for seed in range(150):
+        random, arms = np.random.default_rng(seed), np.zeros(400, int)
+        covariates, rewards = random.random((400, 3)), random.normal(size=(400, 2)) * [0, 1]
+        for held_out in folds == np.arange(10)[:, None]:
+            tree = TreeSearch(covariates[~held_out], rewards[~held_out], 20).best_tree(1)
+            arms[held_out] = arms_of(tree, covariates[held_out])
+        spending = Spending.of(Ladder.of_choice(arms), np.ones((400, 1)), design.weights, folds)
+        found = Valuation(Trial(design, folds, rewards[:, 1:]), spending, np.inf, TREE_RHO).over_random(
+            rewards[:, 1:]
+        )
+        covered.append(abs(found.value) <= 1.96 * np.sqrt([found.variance, found.pooled_variance]))
+    corrected, pooled = np.mean(covered, axis=0)
+    assert pooled < 0.85 and corrected >= 0.95
