@@ -102,10 +102,11 @@ def verdict(repeats: Sequence[Evidence], rules: Sequence[str], outcome: str, is_
 def _what_half_gains(rule: str, half: pd.DataFrame, outcome: _Outcome) -> Iterator[str]:
     row = half[half["rule"] == rule].iloc[0]
     allowance = f", allowing for the {len(half)} rules tried" if len(half) > 1 else ""
+    interval = outcome.interval(row["band_low"], row["band_high"])
     yield (
         f"Treating the half ranked first by {rule}, rather than a random half, "
         f"{'improves' if row['estimate'] >= 0 else 'changes'} the mean of {outcome.name} by "
-        f"{outcome.amount(row['estimate'])} ({outcome.interval(row['band_low'], row['band_high'])}{allowance})."
+        f"{outcome.amount(row['estimate'])} ({interval}{allowance})."
     )
     if not np.isnan(row["share_of_gain"]):
         yield f"That half yields {row['share_of_gain']:.0%} of the benefit of treating everyone."
