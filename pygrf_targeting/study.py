@@ -137,9 +137,20 @@ class Study(Decisions):
         """AUTOC and QINI, with the TOC curve in `.toc`."""
         return rate(self.repeats, self.rule_names(rules))
 
-    def policy_curves(self, rules: Rules = None, *, shares: Shares = None) -> PolicyCurves:
-        """What treating each share by each rule gains over treating that share at random."""
-        return policy_curves(self.repeats, self.rule_names(rules), shares)
+    def policy_curves(
+        self, rules: Rules = None, *, shares: Shares = None, assign_by: str | None = None
+    ) -> PolicyCurves:
+        """What treating each share by each rule gains over treating that share at random.
+
+        `assign_by` names a column, such as the household, whose rows are all treated or all not.
+        """
+        names = self.rule_names(rules)
+        repeats = (
+            self.repeats
+            if assign_by is None
+            else self._planner.by_group(names, self._terms(assign_by=assign_by))
+        )
+        return policy_curves(repeats, names, shares)
 
     def compare(self, rule: str | Rule, other: str | Rule, *, shares: Shares = None) -> Comparison:
         """What `rule` gains over `other` at each share, with paired errors; over all shares in `.areas`."""

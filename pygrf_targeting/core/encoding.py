@@ -20,6 +20,7 @@ from pygrf_targeting.core.frames import spelling_among, value_labels
 MAX_LEVELS = 2000
 _MANY_LEVELS = 100
 _FEW_LEVELS = 10
+_FEW_ROWS = 100
 # Top and bottom codes: "10+", "65 or older", "<5".
 _BOUND = re.compile(
     rf"(?:[<>]=?|[≤≥]) ?({cells.NUMBER})"
@@ -168,6 +169,11 @@ class EncodedColumn:
         return found.spread(dates.days(dates.parse_dates(pd.Series(found.values, dtype=object), self.name)))
 
     def _level_positions(self, column: pd.Series) -> Floats:
+        # A few rows, spelled as in training, need none of the matching below, which takes milliseconds.
+        if len(column) <= _FEW_ROWS and not self.codes and not value_labels(column):
+            exact = {level: float(at) for at, level in enumerate(self.levels)}
+            if all(isinstance(cell, str) and cell in exact for cell in column):
+                return np.array([exact[cell] for cell in column])
         found = Levels.of(column)
         positions = _match(found.labels, self.levels)
         if self.codes or found.labels != found.values:

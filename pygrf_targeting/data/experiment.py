@@ -161,6 +161,17 @@ class Experiment:
             self.y if str(found.name) == self.outcome else roles.finite_numbers(found, "The column")
         ).copy()
 
+    def check_targetable(self, column: str, argument: str) -> None:
+        """Refuse a column, given as `argument`, on which no assignment may depend."""
+        barred = {self.outcome: "the outcome", self.treatment: "the treatment"}
+        barred |= dict.fromkeys(self.controls, "a control")
+        name = str(column_of(self.data, column, argument).name)
+        if name in barred:
+            raise InputError(
+                f"`{argument}` would target on {name!r}, which is {barred[name]}. "
+                "Choose a column that is known before treatment and is not among the controls."
+            )
+
     def sample_flow(self) -> Result:
         """The rows dropped, by reason and arm, and the rows analysed."""
         return self._flow

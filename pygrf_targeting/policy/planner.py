@@ -1,7 +1,7 @@
 """Turns cross-fitted rules into valued policies. Any choice of rule or share is made within folds."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from pygrf_targeting.crossfit.settings import derive_seed
 from pygrf_targeting.crossfit.tasks import Arrays
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import Experiment
-from pygrf_targeting.evaluation.evidence import Evidence
+from pygrf_targeting.evaluation.evidence import Evidence, Priority
 from pygrf_targeting.policy.deployed import Policy
 from pygrf_targeting.policy.ladder import Ladder
 from pygrf_targeting.policy.scorers import RuleScorer, WorstOffWeights, forests_read_by
@@ -102,6 +102,20 @@ class Planner:
             if (alike and only_ranks) or option(self.rules[rule], "training_noise") == "none"
             else 1.0
         )
+
+    def by_group(self, rules: Sequence[str], terms: Terms) -> list[Evidence]:
+        """Each repeat's evidence, with every row ranked by its group's mean priority."""
+        cohort, grouped = self.cohort(terms), []
+        for repeat, evidence in enumerate(self.repeats):
+            ranked = {
+                rule: Priority(
+                    cohort.group_means(evidence.priorities[rule].values[:, None])[:, 0],
+                    noise_share=self.rho(rule, cohort, repeat, only_ranks=True),  # none or all
+                )
+                for rule in rules
+            }
+            grouped.append(replace(evidence, priorities=ranked))
+        return grouped
 
     def valuations(
         self, rule: str, terms: Terms, favour_worst_off: float | None

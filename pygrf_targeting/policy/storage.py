@@ -110,7 +110,7 @@ def read(kind: type[_Root], path: PathLike) -> _Root:
         ) from error
     raise InputError(
         f"{str(path)!r} has format version {version}, and this pygrf_targeting reads up to "
-        f"{FORMAT_VERSION}. Upgrade it: pip install --upgrade pygrf-targeting"
+        f"{FORMAT_VERSION}. Upgrade it to the release that wrote the file, or a later one."
     )
 
 

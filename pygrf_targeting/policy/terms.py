@@ -173,11 +173,8 @@ class Terms:
             ("assign_by", self.assign_by),
         ]
         for argument, name in named:
-            if name in (experiment.outcome, experiment.treatment, *experiment.controls):
-                raise InputError(
-                    f"`{argument}` names {name!r}, which is the outcome, the treatment or a control, so a "
-                    "policy may not depend on it. Choose a column that is known before treatment."
-                )
+            if isinstance(name, str):
+                experiment.check_targetable(name, argument)
         cohort = self.cohort(experiment.data)
         for cost, paid in zip(self.costs, cohort.costs.T, strict=False):
             if paid.any() and not paid[experiment.w == 0].any():

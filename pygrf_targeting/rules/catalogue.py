@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from pygrf_targeting.core.checks import one_of
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.core.frames import column_of
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.rules.direct import Baseline, Cate
 from pygrf_targeting.rules.forests import CateFromBaseline
@@ -66,13 +65,5 @@ def _check(rule: Rule, experiment: Experiment) -> None:
             f"Rule {rule.name!r} is a logit, but the outcome {experiment.outcome!r} is not 0/1. "
             "Use 'linear_baseline' or 'hybrid_linear'."
         )
-    for given in option(rule, "columns"):
-        column = str(column_of(experiment.data, given, "rules").name)  # as the data spell it
-        if column in (experiment.outcome, experiment.treatment, *experiment.controls):
-            role = {experiment.outcome: "the outcome", experiment.treatment: "the treatment"}.get(
-                column, "a control"
-            )
-            raise InputError(
-                f"Rule {rule.name!r} would target on {column!r}, which is {role}. "
-                "Choose a column that is known before treatment and is not among the controls."
-            )
+    for column in option(rule, "columns"):
+        experiment.check_targetable(column, "rules")

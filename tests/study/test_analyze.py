@@ -191,6 +191,19 @@ def test_controls_sharpen_the_scores_but_are_not_targeted_on():
     assert abs(adjusted.predictions.cate.corr(data.x1)) < 0.1
 
 
+def test_curves_can_assign_whole_households():
+    study = pt.analyze(simulated.trial(cluster="household"), "cate", **QUICK)
+    rows = study.predictions.join(study.experiment.data.household)
+    households = rows.groupby(["fold", "household"])[["cate", "score"]].mean()
+    chosen = households.groupby("fold").cate.rank(pct=True) > 0.5  # folds have 50 households of three
+    curve = study.policy_curves(shares=0.5, assign_by="household").table
+    assert curve.estimate[0] == pytest.approx(((chosen - 0.5) * households.score).mean())
+    assert curve.estimate[0] < study.policy_curves(shares=0.5).table.estimate[0]
+    for argument in ("cost", "welfare", "assign_by"):
+        with pytest.raises(pt.InputError, match="which is the outcome"):
+            study.policy("cate", share=0.5, **{argument: "Y"})
+
+
 def test_repeats_draw_new_folds_and_count_selections():
     study = pt.analyze(simulated.trial(), "cate", num_repeats=3, **QUICK)
     assert len({evidence.folds.tobytes() for evidence in study.repeats}) == 3
