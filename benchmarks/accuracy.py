@@ -17,7 +17,7 @@ from measuring import markdown
 import pygrf_targeting as pt
 from pygrf_targeting.rules import forests, parametric
 
-ROWS, COVARIATES, TREES = 4000, 6, 360
+ROWS, COVARIATES, TREES = 3000, 5, 270
 
 
 def shares(experiment, priorities, folds, **labels):

@@ -123,7 +123,9 @@ def _students(batch: _Batch, size: int, random: np.random.Generator) -> pd.DataF
     def grades(quantile: Floats) -> Floats:
         mean, spread = np.divide(batch.gpa, 4)
         concentration = mean * (1 - mean) / spread**2 - 1
-        return np.round(4 * stats.beta.ppf(quantile, mean * concentration, (1 - mean) * concentration), 2)
+        return np.asarray(
+            np.round(4 * stats.beta.ppf(quantile, mean * concentration, (1 - mean) * concentration), 2)
+        )
 
     ability, seniority, attachment = random.normal(size=(3, size))
     attempted = np.round(skewed(quantiles(seniority, 0.95), 0, *batch.attempted))
@@ -165,7 +167,7 @@ def _with_outcomes(students: pd.DataFrame, batch: _Batch, random: np.random.Gene
     from scipy import optimize, special
 
     def centred(name: str, centre: float) -> Floats:
-        return np.nan_to_num(students[name].to_numpy(float) - centre)
+        return np.asarray(np.nan_to_num(students[name].to_numpy(float) - centre))
 
     def shifted(log_odds: Floats, mean: float) -> Floats:
         shift = optimize.brentq(lambda shift: special.expit(log_odds + shift).mean() - mean, -20, 20)

@@ -152,7 +152,7 @@ def _simultaneous_gains(
         family, rows = Family(), []
         for first, second in pairs:
             family.add(gap := areas[first].minus(areas[second]))
-            rows.append(gap.cells())
+            rows.append({**gap.cells()})
         gaps.append(
             pd.DataFrame(rows, columns=["estimate", "std_error"], dtype=float).assign(
                 critical=family.critical_value(df)
