@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     name = saving.TREE if args.tree else "arms"
     policy_files = saving.file_names(name, args.tree)
     tables = (file for table in _TABLES for file in Table.file_names(table))
-    check_folder(args.out, [*policy_files, *tables, *Figure.file_names("qini_curves")])
+    check_folder(args.out, [*policy_files, *tables, *Figure.file_names("qini_curves")], "arms")
     args.cost = _costs(args.cost)
     experiment = options.experiment(args, options.read(args, args.file))
     arguments = saving.checked_arguments(args, experiment, arm_labels(experiment)[1:], args.tree)
@@ -66,11 +66,11 @@ def run(args: argparse.Namespace) -> None:
         study.average_effects(),
         study.qini_curves(**saving.given(args, "cost", "assign_by", "cost_per")),
     )
-    files = saving.files(args, name, policy, args.tree)
+    files = saving.files(name, policy, args.tree)
     files |= Figure("qini_curves", curves.title, curves.plot).render("")
     for table, result in zip(_TABLES, (effects, curves, curves.advantage), strict=True):
         files |= Table(table, result).render("")
-    write_folder(args.out, files)
+    write_folder(args.out, files, "arms")
     show(f"{effects}\n\n{curves.advantage}\n\n{policy}\n\nPolicy: {Path(args.out, policy_files[0])}")
 
 

@@ -80,6 +80,7 @@ def add_roles(parser: argparse.ArgumentParser) -> None:
         "the treatment is meant to raise the outcome (default)",
         "it is meant to lower the outcome",
     )
+    add("--event", metavar="VALUE", help="analyse whether the outcome has this value or label, as 1 or 0")
     add(
         "--one-arm-strata",
         choices=["error", "drop", "pool"],
@@ -100,7 +101,7 @@ def experiment(args: argparse.Namespace, data: pd.DataFrame) -> Experiment:
         )
 
     arguments = _picked(args, "outcome", "treatment", "propensity", "cluster", "weights")
-    arguments |= _picked(args, "higher_is_better", "one_arm_strata")
+    arguments |= _picked(args, "higher_is_better", "one_arm_strata", "event")
     arguments |= {role: columns(getattr(args, role), data) for role in ("covariates", "controls", "strata")}
     arguments |= {side: split(getattr(args, side), is_arm) for side in ("treated", "control")}
     return Experiment(data, **arguments)
@@ -165,7 +166,10 @@ def execution(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 def chosen_rules(args: argparse.Namespace, experiment: Experiment) -> list[str | rules.Rule]:
     defaults = rules.default_rules(experiment.is_binary)
-    typed = split(args.rules, lambda text: text.partition(":")[2] in experiment.data.columns)
+    typed = split(
+        args.rules,
+        lambda text: "," not in text.partition(":")[0] and text.partition(":")[2] in experiment.data.columns,
+    )
     names = (name for text in typed or ["default"] for name in (defaults if text == "default" else [text]))
     return [values.rule(name) for name in names]
 

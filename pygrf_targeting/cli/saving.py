@@ -4,7 +4,6 @@ import argparse
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,7 +111,7 @@ def from_study(args: argparse.Namespace, study: Study) -> tuple[Policy, dict[str
     rule, experiment = _rule_name(args), study.experiment
     arguments = checked_arguments(args, experiment, [experiment.treated_label], rule == TREE)
     policy = study.policy_tree(**arguments) if rule == TREE else study.policy(rule, **arguments)
-    return policy, files(args, rule, policy, rule == TREE)
+    return policy, files(rule, policy, rule == TREE)
 
 
 def file_names(name: str, is_tree: bool) -> list[str]:
@@ -120,16 +119,8 @@ def file_names(name: str, is_tree: bool) -> list[str]:
     return [policy_file, *Table.file_names("policy"), *(Figure.file_names("policy_tree") if is_tree else ())]
 
 
-def files(args: argparse.Namespace, name: str, policy: Policy, is_tree: bool) -> dict[str, Content]:
-    """The policy, its value and a tree's diagram. It remembers the missing codes, to read a cohort alike."""
-    codes = values.missing_codes(args.missing_codes) or []
-    by_column = codes if isinstance(codes, dict) else dict.fromkeys(policy.columns, codes)
-    remembered = tuple(
-        (column, tuple(found))
-        for column, found in by_column.items()
-        if found and column != policy.terms.assign_by
-    )
-    policy = replace(policy, origin=replace(policy.origin, missing_codes=remembered))
+def files(name: str, policy: Policy, is_tree: bool) -> dict[str, Content]:
+    """The policy, its value and a tree's diagram."""
     drawn = Figure("policy_tree", policy.name, policy.plot).render("") if is_tree else {}
     return {file_names(name, is_tree)[0]: policy.save, **Table("policy", policy.value).render(""), **drawn}
 

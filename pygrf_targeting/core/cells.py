@@ -143,6 +143,18 @@ def _merge_spellings(spellings: list[str], counts: Integers) -> tuple[Integers, 
     return level, table["spelling"][first].tolist()
 
 
+def labelled_answers(column: pd.Series) -> Floats | None:
+    """1 for yes and 0 for no, if those are the labels of the column's codes, which are often 1 and 2."""
+    if not value_labels(column) or column.nunique() > 2:
+        return None
+    levels = Levels.of(column)
+    return (
+        levels.spread(float(meaning(label)) for label in levels.labels)
+        if are_answers(levels.labels)
+        else None
+    )
+
+
 def numbers(column: pd.Series, role: str) -> Floats:
     """A column as floats, with yes/no as 1/0. `role` says in an error what the column is for."""
     if is_numeric(column):

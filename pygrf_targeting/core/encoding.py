@@ -4,13 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import cells, dates
+from pygrf_targeting.core import cells, dates, precision
 from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.cells import Levels, listed
 from pygrf_targeting.core.checks import did_you_mean
@@ -38,6 +38,7 @@ class EncodedColumn:
     kind: Literal["number", "date", "ordered", "category"]
     levels: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()  # where `levels` are a file's value labels, the codes behind them
+    as_written: bool = False  # see `precision.as_written`
 
     @classmethod
     def learn(cls, name: str, column: pd.Series) -> "EncodedColumn":
@@ -146,13 +147,14 @@ class EncodedColumn:
                 f"Column {self.name!r} is infinite in {infinite:,} of its rows, as after a division by zero "
                 "or the log of zero. Correct those values or make them missing."
             )
-        return values
+        return precision.as_written(values) if self.as_written else values
 
     def _amounts(self, column: pd.Series) -> Floats:
         if column.dtype.kind == "m":
             return np.asarray((column.dt.total_seconds() / 86_400).to_numpy(np.float64, na_value=np.nan))
         if cells.is_numeric(column):
-            return cells.numbers(column, "Column")
+            answers = None if self.codes else cells.labelled_answers(column)
+            return cells.numbers(column, "Column") if answers is None else answers
         found = Levels.of(column)
         code_of = {label.casefold(): code for label, code in zip(self.levels, self.codes, strict=False)}
         values = [code_of.get(v.casefold(), v) if math.isnan(cells.number(v)) else v for v in found.values]
@@ -208,9 +210,11 @@ class Encoding:
     columns: tuple[EncodedColumn, ...]
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame) -> "Encoding":
+    def learn(cls, frame: pd.DataFrame, as_written: bool = False) -> "Encoding":
+        """Numbers are left to the bit, unless they are to be read `as_written` in any format of file."""
         _refuse_repeats(list(map(str, frame.columns)))
-        encoding = cls(tuple(EncodedColumn.learn(str(name), column) for name, column in frame.items()))
+        columns = (EncodedColumn.learn(str(name), column) for name, column in frame.items())
+        encoding = cls(tuple(replace(column, as_written=as_written) for column in columns))
         _refuse_repeats(encoding.names)
         return encoding
 

@@ -1,7 +1,7 @@
 """Whatever table a user brings as a DataFrame, and the labels that travel with it."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ import pandas as pd
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError
 
-# Keys of `DataFrame.attrs`. Both hold only text, so that pandas can store them in a Parquet file.
+# Keys of `DataFrame.attrs`. All hold only text, so that pandas can store them in a Parquet file.
 VARIABLE_LABELS = "variable_labels"  # {column: label}
 VALUE_LABELS = "value_labels"  # {column: {code: label}}
+MISSING_CODES = "missing_codes"  # {column: [code or label]}, which `read_data` made missing
+WHERE = "where"  # the condition by which `read_data` chose rows
 
 
 def as_frame(data: object, name: str) -> pd.DataFrame:
@@ -89,6 +91,11 @@ def column_of(frame: pd.DataFrame, name: str, argument: str) -> pd.Series:
         or f" The columns are: {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
     )
     raise InputError(f"`{argument}` names the column {name!r}, which the data lack.{hint}")
+
+
+def columns_of(frame: pd.DataFrame, names: Iterable[str], argument: str) -> pd.DataFrame:
+    """Several columns, under the names that they were asked for by."""
+    return pd.DataFrame({name: column_of(frame, name, argument).array for name in names}, frame.index)
 
 
 def value_labels(column: pd.Series) -> Mapping[str, str]:

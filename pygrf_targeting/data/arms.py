@@ -1,6 +1,7 @@
 """Which arms count as treated, and which as control."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.cells import Levels, listed, meaning
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.core.frames import value_labels
 from pygrf_targeting.data.limits import MAX_ARMS
 from pygrf_targeting.data.roles import means_no_answer, several
 
@@ -17,6 +19,10 @@ _CONTROL_WORDS = {
     *("placebo", "untreated", "not treated", "no treatment", "holdout"),
 }
 _TREATED_WORDS = {"treated", "treatment", "treat", "treatment group", "intervention"}
+_HINTS_AT_CONTROL = re.compile(
+    r"\b(control|comparison|placebo|untreated|holdout|usual|no|not|none|nothing|without)\b"
+)
+_HINTS_AT_TREATMENT = re.compile(r"\b(treat|intervention)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,13 @@ class Arms:
     def choose(cls, column: pd.Series, treated: object, control: object) -> "Arms":
         name, levels = str(column.name), Levels.of(column)
         _check_number_of_arms(name, levels)
+        if _has_stale_labels(column, levels):
+            if treated is None and control is None:
+                raise InputError(
+                    f"The treatment {name!r} holds {listed(levels.values)}, but its value labels are for "
+                    f"{listed(value_labels(column))}, as after recoding. Give the code of the `control`."
+                )
+            levels = replace(levels, labels=levels.values)
         treated_arms = _find(name, levels, "treated", treated)
         control_arms = _find(name, levels, "control", control)
         everyone = range(len(levels.values))
@@ -63,6 +76,17 @@ class Arms:
 
     def label(self, arms: list[int]) -> str:
         return " or ".join(self.levels.labels[arm] for arm in arms)
+
+
+def _has_stale_labels(column: pd.Series, levels: Levels) -> bool:
+    """Whether some value lacks a label while some arm's label lacks a value. Labels outlive a recoding."""
+    named = value_labels(column)
+    unused = [
+        code for code, label in named.items() if code not in levels.values and not means_no_answer(label)
+    ]
+    return (
+        bool(unused) and any(value not in named for value in levels.values) and levels.labels != levels.values
+    )
 
 
 def _check_number_of_arms(name: str, levels: Levels) -> None:
@@ -113,7 +137,7 @@ def _evident_control(name: str, levels: Levels) -> int:
             return controls.index(True)
         if sum(treated) == 1:
             return treated.index(False)
-        if set(keys) == {"0", "1"}:
+        if set(keys) == {"0", "1"} and not _speak_against(levels.labels, keys.index("0")):
             return keys.index("0")
         if {arm.casefold() for arm in names} == {"c", "t"}:
             return keys.index("c")
@@ -121,3 +145,14 @@ def _evident_control(name: str, levels: Levels) -> int:
         f"The treatment {name!r} has the arms {listed(levels.labels)}, and their names do not tell which is "
         "the control. Say so with `control` or `treated`."
     )
+
+
+def _speak_against(labels: list[str], control: int) -> bool:
+    """Whether two arms' labels suggest that the other one is the control: 0 = "Letter", 1 = "No letter"."""
+    if {meaning(label) for label in labels} == {"0", "1"}:
+        return False
+    own, other = labels[control].casefold(), labels[1 - control].casefold()
+    suggestive = _HINTS_AT_CONTROL.search(other) or (
+        _HINTS_AT_TREATMENT.search(own) and not _HINTS_AT_TREATMENT.search(other)
+    )
+    return bool(suggestive) and not _HINTS_AT_CONTROL.search(own)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
+from pygrf_targeting.core.frames import column_of
 from pygrf_targeting.data.evidence import arms_differ
 
 if TYPE_CHECKING:
@@ -77,7 +78,9 @@ def _check_concentration(experiment: "Experiment") -> None:
         if codes is None:
             unit = f"row, by its weight {experiment.weights!r},"
         else:
-            name = experiment.data[experiment.cluster].iloc[(codes == shares.argmax()).argmax()]
+            name = column_of(experiment.data, str(experiment.cluster), "cluster").iloc[
+                (codes == shares.argmax()).argmax()
+            ]
             unit = f"cluster, {experiment.cluster} = {name},"
         warn(
             f"One {unit} makes up {shares.max():.0%} of the sample. It dominates the estimates, and "

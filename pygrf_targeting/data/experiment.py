@@ -96,6 +96,7 @@ class Experiment:
         weights: str | None = None,
         higher_is_better: bool = True,
         one_arm_strata: str = "error",
+        event: object = None,
     ) -> None:
         frame = as_frame(data, "data")
         limits.check_rows(len(frame))
@@ -110,7 +111,7 @@ class Experiment:
             "propensity": propensities.declared(propensity, frame),
             "higher_is_better": _flag(higher_is_better),
         }
-        choices = {"treated": treated, "control": control, "one_arm_strata": one_arm_strata}
+        choices = {"treated": treated, "control": control, "one_arm_strata": one_arm_strata, "event": event}
         checks.one_of("one_arm_strata", one_arm_strata, ("error", "drop", "pool"))
         self._set(**declared, _arguments=declared | choices, _input=frame.copy(deep=not _COPIES_ON_WRITE))
         roles.check_distinct(self.roles)
@@ -198,7 +199,7 @@ class Experiment:
 
     def _select_rows(self, arms: Arms, one_arm_strata: str) -> None:
         sample, w = Sample(arms), arms.w
-        y = roles.outcome_values(self._column(self.outcome))
+        y = roles.outcome_values(self._column(self.outcome), self._arguments["event"])
         sample.drop("missing outcome", np.isnan(y))
         clusters = None if self.cluster is None else roles.cluster_levels(self._column(self.cluster))
         if clusters:
@@ -235,7 +236,7 @@ class Experiment:
     def _encode(self) -> None:
         def learn(names: tuple[str, ...]) -> Encoding:
             position = {str(name): at for at, name in enumerate(self.data.columns)}
-            return Encoding.learn(self.data.iloc[:, [position[name] for name in names]])
+            return Encoding.learn(self.data.iloc[:, [position[name] for name in names]], as_written=True)
 
         self._set(encoding=learn(self.covariates), controls_encoding=learn(self.controls))
         encoded = (*self.encoding.columns, *self.controls_encoding.columns)

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import cells
+from pygrf_targeting.core import cells, dates, precision
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
 from pygrf_targeting.core.frames import column_of, value_labels
@@ -70,7 +70,9 @@ def check_distinct(roles: Mapping[str, Sequence[str]]) -> None:
 
 
 def finite_numbers(column: pd.Series, role: str) -> Floats:
-    values = cells.numbers(column, role)
+    """The column as numbers. Codes labelled yes and no become 1 and 0."""
+    answers = cells.labelled_answers(column)
+    values = cells.numbers(column, role) if answers is None else answers
     if infinite := np.isinf(values).sum():
         raise InputError(
             f"{role} {column.name!r} is infinite in {infinite:,} of its rows, as after a division by zero "
@@ -79,27 +81,54 @@ def finite_numbers(column: pd.Series, role: str) -> Floats:
     return values
 
 
-def outcome_values(column: pd.Series) -> Floats:
-    """The outcome as numbers. Codes labelled yes and no, often 1 and 2, become 1 and 0."""
-    values = finite_numbers(column, "The outcome")
-    if not value_labels(column):
-        return values
+def ranking_values(column: pd.Series) -> Floats:
+    """A column that a rule ranks by: numbers, yes/no, dates or an ordered categorical."""
+    if column.dtype.kind == "M":
+        return dates.days(column)
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        return np.where(column.isna(), np.nan, column.cat.codes)
+    return precision.as_written(finite_numbers(column, "The rule's column"))
+
+
+def outcome_values(column: pd.Series, event: object) -> Floats:
+    """The outcome as numbers; with `event`, 1 where it is one of those values and else 0."""
+    if event is None and not value_labels(column):
+        return _refuse_one_two(column, finite_numbers(column, "The outcome"))
     levels = cells.Levels.of(column)
     pairs = zip(levels.values, levels.labels, strict=True)
     # On a test, "don't know" may rightly score 0.
     if unanswered := [
-        f"{v} = {label}" for v, label in pairs if v not in ("0", label) and means_no_answer(label)
+        v if v == label else f"{v} = {label}"
+        for v, label in pairs
+        if v != "0" and (event is not None or v != label) and means_no_answer(label)
     ]:
         raise InputError(
             f"The outcome {column.name!r} holds the codes {cells.listed(unanswered)}. {cells.RECODE}"
         )
-    if not cells.are_answers(levels.labels):
-        return values
-    answers = levels.spread(float(cells.meaning(label)) for label in levels.labels)
-    if not np.array_equal(answers, values, equal_nan=True):
+    if event is not None:
+        found = [levels.matching(value) for value in several(event)]
+        if not found or not all(found):
+            raise InputError(
+                f"`event` must name values of {column.name!r}, which are {cells.listed(levels.labels, 10)}."
+            )
+        return levels.spread(float(any(at in each for each in found)) for at in range(len(levels.values)))
+    values = finite_numbers(column, "The outcome")
+    if cells.labelled_answers(column) is not None and not np.array_equal(
+        values, cells.numbers(column, "The outcome"), equal_nan=True
+    ):
         coding = " and ".join(map("{} = {}".format, levels.values, levels.labels))
         warn(f"The outcome {column.name!r} is coded {coding}. Yes is analysed as 1, no as 0.", DataWarning)
-    return answers
+    return _refuse_one_two(column, values)
+
+
+def _refuse_one_two(column: pd.Series, values: Floats) -> Floats:
+    """Surveys code yes as 1 and no as 2, which would reverse every effect."""
+    if (values == 1).any() and (values == 2).any() and np.isin(values[~np.isnan(values)], (1, 2)).all():
+        raise InputError(
+            f"The outcome {column.name!r} is coded 1 and 2 ({cells.listed(cells.Levels.of(column).labels)}), "
+            "and either could mean yes. Name the one that does as `event`."
+        )
+    return values
 
 
 def weight_values(column: pd.Series) -> Floats:

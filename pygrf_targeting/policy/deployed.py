@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core import cells, checks
+from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike
-from pygrf_targeting.core.frames import as_frame
+from pygrf_targeting.core.frames import WHERE, as_frame
 from pygrf_targeting.core.plotting import axes_or_new
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.crossfit.runner import Runner
@@ -60,7 +61,10 @@ class Policy:
             description = terms.sentence(arms[1:], not isinstance(scorer, RuleScorer) or scorer.is_effect)
         estimates = tuple((str(column), tuple(values.tolist())) for column, values in table.items())
         notes = (*notes, *value_notes(table, terms, experiment))
-        origin = Origin.of(experiment, scorer.encoding)
+        if where := experiment.data.attrs.get(WHERE):
+            description += f"\nIt was learned on rows where {where}, so give it only such rows."
+        coded = [column for column in _needed_columns(scorer, terms) if column != terms.assign_by]
+        origin = Origin.of(experiment, scorer.encoding, coded)
         return cls(
             name, description, arms, experiment.higher_is_better, terms, scorer, estimates, notes, origin
         )
@@ -77,10 +81,7 @@ class Policy:
     @property
     def columns(self) -> list[str]:
         """The columns that a cohort must have."""
-        further = self.scorer.columns if isinstance(self.scorer, RuleScorer) else ()
-        named = [*further, *self.terms.costs, self.terms.welfare, self.terms.assign_by]
-        covariates = [column.name for column in self.scorer.encoding.columns]
-        return list(dict.fromkeys(covariates + [name for name in named if isinstance(name, str)]))
+        return _needed_columns(self.scorer, self.terms)
 
     def assign(self, cohort: object, seed: int = 0) -> pd.DataFrame:
         """On the cohort's index: `priority`, the `probability` of treatment, and whether to `treat`.
@@ -91,8 +92,8 @@ class Policy:
         frame, seed = as_frame(cohort, "cohort"), checks.whole_number("seed", seed, 0)
         if not len(frame):
             raise InputError("The cohort has no rows. Check the file, and any condition that selects rows.")
-        frame = self.origin.conformed(frame)
-        ladder, priority, rows = self.scorer.rank(frame, self.terms, self.terms.cohort(frame))
+        frame, design = self._read(frame)
+        ladder, priority, rows = self.scorer.rank(frame, design, self.terms, self.terms.cohort(frame))
         groups = np.arange(len(frame)) if rows.groups is None else rows.groups
         _, leaders, sizes = np.unique(groups, return_index=True, return_counts=True)
         loads = self.terms.loads(rows)[leaders] * sizes[:, None]
@@ -111,7 +112,13 @@ class Policy:
         """The value of this policy, as it stands, in a later experiment. Estimating its scores needs R."""
         settings, runner = Settings(num_trees=num_trees, seed=seed), Runner(num_threads)
         self._check_suits(experiment)
-        ladder, _, cohort = self.scorer.rank(experiment.data, self.terms, self.terms.cohort_of(experiment))
+        frame, design = self._read(experiment.data)
+        if self.origin.overlaps(experiment, design):
+            raise InputError(
+                "The policy was fitted on this experiment, or on most of its rows, where it would look "
+                "better than it is. Its cross-fitted value is in `policy.value`."
+            )
+        ladder, _, cohort = self.scorer.rank(frame, design, self.terms, self.terms.cohort_of(experiment))
         arm = experiment.w.astype(np.int64) if len(self.arms) == 2 else self._arms_of(experiment)
         trial = ArmScores.cross_fit(experiment, arm, self.arms, settings, runner).trial()
         # The policy owes nothing to these rows, so they are ranked together, as `assign` would rank them.
@@ -144,6 +151,13 @@ class Policy:
         heading = f"<p><strong>Policy {html.escape(self.name)}</strong><br>{description}</p>"
         return heading + self.value._repr_html_()
 
+    def _read(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
+        """The rows as the experiment's were read, and their design matrix."""
+        frame = self.origin.conformed(frame)
+        design = self.scorer.encoding.encode(frame)
+        self.origin.check(self.scorer.encoding, design)
+        return frame, design
+
     def _check_suits(self, experiment: Experiment) -> None:
         if not isinstance(experiment, Experiment):
             raise InputError(
@@ -153,11 +167,6 @@ class Policy:
         if experiment.higher_is_better != self.higher_is_better:
             raise InputError(
                 f"The policy was made with higher_is_better={self.higher_is_better}. Declare the same here."
-            )
-        if self.origin.is_of(experiment):
-            raise InputError(
-                "The policy was fitted on this experiment, where it would look better than it is. "
-                "Its cross-fitted value is in `policy.value`."
             )
 
     def _arms_of(self, experiment: Experiment) -> np.ndarray:
@@ -171,6 +180,13 @@ class Policy:
                 f"arms are {cells.listed(found, 10)}. Make them the same."
             )
         return np.asarray(experiment.arms.map(found).fillna(0), np.int64)
+
+
+def _needed_columns(scorer: Scorer, terms: Terms) -> list[str]:
+    further = scorer.columns if isinstance(scorer, RuleScorer) else ()
+    named = [*further, *terms.costs, terms.welfare, terms.assign_by]
+    covariates = [column.name for column in scorer.encoding.columns]
+    return list(dict.fromkeys(covariates + [name for name in named if isinstance(name, str)]))
 
 
 def load_policy(path: PathLike) -> Policy:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.encoding import Encoding
-from pygrf_targeting.core.frames import column_of
+from pygrf_targeting.core.frames import column_of, columns_of
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import roles
 from pygrf_targeting.policy.arm_forest import arm_effects
@@ -62,20 +62,16 @@ class RuleScorer:
     effect: CompiledForest | None
     worst_off: WorstOffWeights | None
 
-    def rank(self, frame: pd.DataFrame, terms: Terms, cohort: Cohort) -> tuple[Ladder, Floats, Cohort]:
+    def rank(
+        self, frame: pd.DataFrame, design: Floats, terms: Terms, cohort: Cohort
+    ) -> tuple[Ladder, Floats, Cohort]:
         """The rows' ladders and priorities, and the cohort with any welfare weights that are predicted."""
-        design = self.encoding.encode(frame)
-        columns = {
-            name: roles.finite_numbers(column_of(frame, name, "rule"), "The column") for name in self.columns
-        }
+        columns = {name: roles.ranking_values(column_of(frame, name, "rule")) for name in self.columns}
         baseline, effect = (
             np.full(len(frame), np.nan) if forest is None else forest.predict_from(leaf_sums(forest, design))
             for forest in (self.baseline, self.effect)
         )
-        names = [column.name for column in self.encoding.columns]
-        covariates = pd.DataFrame(
-            {name: column_of(frame, name, "cohort").array for name in names}, frame.index
-        )
+        covariates = columns_of(frame, (column.name for column in self.encoding.columns), "cohort")
         rows = Rows(covariates, design, columns, baseline, effect)
         predicted = priorities(cast(Rule, self), self.rule, rows, self.higher_is_better)
         cohort = cohort.favouring(None if self.worst_off is None else self.worst_off.of(baseline))
@@ -99,8 +95,10 @@ class ArmScorer:
     forest: CompiledForest
     sign: int
 
-    def rank(self, frame: pd.DataFrame, terms: Terms, cohort: Cohort) -> tuple[Ladder, Floats, Cohort]:
-        sums = leaf_sums(self.forest, self.encoding.encode(frame))
+    def rank(
+        self, frame: pd.DataFrame, design: Floats, terms: Terms, cohort: Cohort
+    ) -> tuple[Ladder, Floats, Cohort]:
+        sums = leaf_sums(self.forest, design)
         effects = arm_effects(sums, self.forest.leaf_values, terms.num_arms)
         return *terms.rank(self.sign * effects, True, cohort), cohort
 
@@ -132,8 +130,10 @@ class TreeScorer:
             tuple(owners[at].name for at in dummies if owners[at].kind == "number"),
         )
 
-    def rank(self, frame: pd.DataFrame, terms: Terms, cohort: Cohort) -> tuple[Ladder, Floats, Cohort]:
-        arms = arms_of(self.tree, self.encoding.encode(frame))
+    def rank(
+        self, frame: pd.DataFrame, design: Floats, terms: Terms, cohort: Cohort
+    ) -> tuple[Ladder, Floats, Cohort]:
+        arms = arms_of(self.tree, design)
         return Ladder.of_choice(arms), (arms > 0).astype(np.float64), cohort
 
     def wording(self, arms: tuple[str, ...]) -> Wording:

@@ -47,9 +47,13 @@ class Cohort:
         """Each row of `values` replaced by the mean over its group."""
         if self.groups is None:
             return values
-        sums = np.column_stack([np.bincount(self.groups, column) for column in values.T])
+        known = np.isfinite(values)  # a column rule ranks a gap last, which must not sink the whole group
+        sums, counts = (
+            np.column_stack([np.bincount(self.groups, column) for column in part.T])
+            for part in (np.where(known, values, 0), known)
+        )
         # Without its last bits, a mean of equal values is the same in groups of any size, so ties stay ties.
-        mantissa, exponent = np.frexp(sums / np.bincount(self.groups)[:, None])
+        mantissa, exponent = np.frexp(np.where(counts > 0, sums / np.maximum(counts, 1), -np.inf))
         return np.asarray(np.ldexp(np.round(mantissa * 2.0**40) / 2.0**40, exponent)[self.groups])
 
 
@@ -259,7 +263,7 @@ def _amounts(frame: pd.DataFrame, name: str, argument: str) -> Floats:
 
 
 def _groups(column: pd.Series) -> Integers:
-    positions = roles.group_levels(column).positions
+    positions = roles.cluster_levels(column).positions
     if missing := np.sum(positions < 0):
         raise InputError(
             f"`assign_by` names {column.name!r}, which is missing in {missing:,} rows. Give each of those "

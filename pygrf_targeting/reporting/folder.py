@@ -22,13 +22,13 @@ _KEPT_SUFFIX = ".policy"  # a saved policy may be in use, so only another of its
 _Hashes = dict[str, list[str]]
 
 
-def check_folder(folder: PathLike, names: Collection[str]) -> None:
+def check_folder(folder: PathLike, names: Collection[str], kind: str = "report") -> None:
     """Raise now whatever would stop files of these names from being written. It creates nothing."""
     if folder == "":  # as from a shell variable that is not set
         raise InputError("The output folder's name is empty. Give a name, or '.' for the current folder.")
     root = Path(folder).expanduser()
     try:
-        ours = _recorded(_manifest(root, names))
+        ours = _recorded(_manifest(root, kind))
         replaced = (name for name in ours if not name.endswith(_KEPT_SUFFIX))
         paths = {name: root / name for name in (*names, *replaced)}
         for parent in {root.absolute(), *(path.absolute().parent for path in paths.values())}:
@@ -42,19 +42,19 @@ def check_folder(folder: PathLike, names: Collection[str]) -> None:
         raise _unwritable(folder, error) from error
     if foreign:
         raise InputError(
-            f"The folder {str(folder)!r} holds {listed(foreign)}, which this program did not write or "
+            f"The folder {str(folder)!r} holds {listed(foreign)}, which this command did not write or "
             "which changed since, and which the new output would replace. Move or rename what you want to "
             "keep and delete the rest, or choose another folder."
         )
 
 
-def write_folder(folder: PathLike, files: Mapping[str, Content]) -> Path:
+def write_folder(folder: PathLike, files: Mapping[str, Content], kind: str = "report") -> Path:
     """Replace our earlier files by `files`, keyed by paths such as "tables/rate.csv". Returns the folder."""
     root = Path(folder).expanduser()
     try:
         contents = {name: _as_bytes(name, content) for name, content in files.items()}
-        check_folder(folder, contents)
-        manifest = _manifest(root, contents)
+        check_folder(folder, contents, kind)
+        manifest = _manifest(root, kind)
         ours = {name: hashes for name, hashes in _recorded(manifest).items() if (root / name).exists()}
         kept = {name: ours[name] for name in ours if name.endswith(_KEPT_SUFFIX) and name not in contents}
         new = {name: [hashlib.sha256(content).hexdigest()] for name, content in contents.items()}
@@ -70,6 +70,12 @@ def write_folder(folder: PathLike, files: Mapping[str, Content]) -> Path:
         _record(manifest, kept | new)
     except OSError as error:
         raise _unwritable(folder, error) from error
+    if changed_policies := [
+        name
+        for name in contents
+        if name.endswith(_KEPT_SUFFIX) and name in ours and new[name][0] not in ours[name]
+    ]:
+        warn(f"{listed(changed_policies)} in {str(folder)!r} replaced an earlier policy.", TargetingWarning)
     if kept:
         warn(f"{listed(kept)} in {str(folder)!r} is from an earlier run, and was kept.", TargetingWarning)
     return root
@@ -99,9 +105,9 @@ def _is_ours(path: Path, hashes: list[str]) -> bool:
         return hashlib.file_digest(file, "sha256").hexdigest() in hashes
 
 
-def _manifest(root: Path, names: Collection[str]) -> Path:
-    """A report has a manifest of its own, so that it and an export can share a folder."""
-    return root / (".pygrf-targeting-report.json" if PAGE in names else ".pygrf-targeting-export.json")
+def _manifest(root: Path, kind: str) -> Path:
+    """Each kind of output has a manifest of its own, so that none removes another's files."""
+    return root / f".pygrf-targeting-{kind}.json"
 
 
 def _recorded(manifest: Path) -> _Hashes:

@@ -102,7 +102,7 @@ def export_r(study: "Study", folder: PathLike) -> Path:
     files["README.txt"] = _README.format(
         remarks="\n\n".join(textwrap.fill(remark, 100) for remark in [*remarks, _ERRORS])
     )
-    return write_folder(folder, files) / _SCRIPT
+    return write_folder(folder, files, "export") / _SCRIPT
 
 
 def write_r_input(
@@ -123,7 +123,7 @@ def write_r_input(
             f"`folds` must give each of the {len(experiment):,} analysed rows a code, "
             f"and use all from 0 to {settings.num_folds - 1}."
         )
-    return write_folder(folder, _input_files(experiment, settings, folds, chosen)) / _SCRIPT
+    return write_folder(folder, _input_files(experiment, settings, folds, chosen), "export") / _SCRIPT
 
 
 def _input_files(

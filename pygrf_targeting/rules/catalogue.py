@@ -8,7 +8,7 @@ from pygrf_targeting.data import Experiment
 from pygrf_targeting.rules.direct import Baseline, Cate
 from pygrf_targeting.rules.forests import CateFromBaseline
 from pygrf_targeting.rules.parametric import LassoLogit, Linear, Logit, LogitCateQuartiles
-from pygrf_targeting.rules.protocol import Rule, option
+from pygrf_targeting.rules.protocol import RESERVED_NAMES, Rule, option
 
 _RULES: tuple[Rule, ...] = (
     Cate(),
@@ -26,9 +26,6 @@ _RULES: tuple[Rule, ...] = (
 )
 NAMED = {rule.name: rule for rule in _RULES}
 
-# The other columns of `Study.predictions`, and words that stand for a rule elsewhere.
-_RESERVED = ("fold", "score", "baseline", "effect", "outcome_mean", "propensity", "best", "random")
-
 
 def default_rules(is_binary: bool) -> list[str]:
     models = ["logit_baseline", "hybrid_logit"] if is_binary else ["linear_baseline", "hybrid_linear"]
@@ -43,7 +40,7 @@ def resolve(rules: Iterable[str | Rule] | str | Rule | None, experiment: Experim
     for given in rules if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]:
         rule = NAMED[one_of("rules", given, NAMED)] if isinstance(given, str) else given
         _check(rule, experiment)
-        if rule.name in chosen or rule.name in _RESERVED:
+        if rule.name in chosen or rule.name in RESERVED_NAMES:
             raise InputError(
                 f"The rule name {rule.name!r} is taken. List each rule once, or give it another `name`."
             )

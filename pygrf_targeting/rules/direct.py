@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.rules.protocol import BaseRule, Rows, Training
+from pygrf_targeting.rules.protocol import RESERVED_NAMES, BaseRule, Rows, Training
 
 
 @dataclass(frozen=True)
@@ -67,4 +67,4 @@ class Column(BaseRule):
 
 def column(column: str, *, name: str | None = None, lowest_first: bool = False) -> Column:
     """Rank by a column that is known before treatment, such as an existing eligibility score."""
-    return Column(name or column, column, lowest_first)
+    return Column(name or (f"column_{column}" if column in RESERVED_NAMES else column), column, lowest_first)

@@ -10,6 +10,9 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import InputError
 
+# The other columns of `Study.predictions`, and words that stand for a rule elsewhere.
+RESERVED_NAMES = ("fold", "score", "baseline", "effect", "outcome_mean", "propensity", "best", "random")
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:

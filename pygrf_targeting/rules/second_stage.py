@@ -8,10 +8,11 @@ import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.core.frames import column_of, columns_of
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.schemes import FirstStage
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
-from pygrf_targeting.data import Experiment
+from pygrf_targeting.data import Experiment, roles
 from pygrf_targeting.rules.parametric import FittedRegression
 from pygrf_targeting.rules.protocol import Rows, Rule, Training, option, priorities
 
@@ -41,12 +42,12 @@ class SecondStage:
         for rule in rules:
             for kind, found in columns.items():
                 for name in option(rule, kind):
-                    found[name] = experiment.numbers(name)
+                    found[name] = roles.ranking_values(column_of(experiment.data, name, "rules"))
                     if np.isnan(found[name]).all():
                         raise InputError(
                             f"Rule {rule.name!r} needs {name!r}, which is empty. Choose another column."
                         )
-        covariates = experiment.data[list(experiment.covariates)]
+        covariates = columns_of(experiment.data, experiment.covariates, "covariates")
         return cls(
             covariates,
             columns["columns"],

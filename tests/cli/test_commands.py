@@ -132,7 +132,7 @@ def test_bad_input_is_named_before_the_fit(run, no_fit, typed, message):
 
 def test_someone_elses_report_stops_the_run_before_the_fit(run, no_fit):
     Path("report.html").write_text("mine")
-    assert "'report.html', which this program did not write" in run(f"{ANALYZE} --out .").err
+    assert "'report.html', which this command did not write" in run(f"{ANALYZE} --out .").err
     assert Path("report.html").read_text() == "mine"
 
 

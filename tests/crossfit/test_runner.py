@@ -123,6 +123,7 @@ def test_ctrl_c_stops_every_block_and_the_next_analysis_works(expected, grown):
             time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background starts without it
     threading.Thread(target=interrupt_once_started, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         run(simulated.trial(simulated.trial_data(20_000)), num_trees=500_000, num_threads=2)

@@ -80,13 +80,15 @@ def test_a_saved_policy_outlives_a_run_that_saves_none(tmp_path):
     with pytest.warns(TargetingWarning, match="cate.policy.*earlier run"):
         write_folder(tmp_path, NEW)
     assert contents(tmp_path) == NEW | {"cate.policy": b"first"}
-    assert contents(write_folder(tmp_path, NEW | {"cate.policy": b"second"}))["cate.policy"] == b"second"
+    with pytest.warns(pt.TargetingWarning, match="replaced an earlier policy"):
+        assert contents(write_folder(tmp_path, NEW | {"cate.policy": b"second"}))["cate.policy"] == b"second"
 
 
-def test_a_report_and_an_export_share_a_folder(tmp_path):
-    for files in (OLD, {"analysis.R": b"R"}, NEW):
-        write_folder(tmp_path, files)
-    assert contents(tmp_path) == NEW | {"analysis.R": b"R"}
+def test_different_kinds_of_output_share_a_folder(tmp_path):
+    others = {"arms": {"tables/arms.csv": b"arms"}, "export": {"analysis.R": b"R"}}
+    for kind, files in (("report", OLD), *others.items(), ("report", NEW)):
+        write_folder(tmp_path, files, kind)
+    assert contents(tmp_path) == NEW | others["arms"] | others["export"]
 
 
 def test_a_manifest_cannot_claim_a_file_outside_the_folder(tmp_path):

@@ -154,20 +154,24 @@ def _natural_dtype(column: pd.Series) -> pd.Series:
     return column
 
 
+def spellings(missing_codes: Sequence[object], labels: Mapping[str, str]) -> list[str]:
+    """The codes as text in lower case, each by its value and by its label."""
+    given = {cells.text(code).casefold() for code in missing_codes}
+    pairs = [{code, label.casefold()} for code, label in labels.items()]
+    return sorted(given.union(*(pair for pair in pairs if pair & given)))
+
+
 def without_codes(column: pd.Series, missing_codes: Sequence[object], labels: Mapping[str, str]) -> pd.Series:
     """The column with the values or labels in `missing_codes` made missing."""
     if not missing_codes or column.dtype.kind in "bmM":
         return column
-    spellings = {cells.text(code).casefold() for code in missing_codes}
-    spellings |= {code for code, label in labels.items() if label.casefold() in spellings}
-    numbers = [number for number in map(cells.number, spellings) if not np.isnan(number)]
+    spelled = spellings(missing_codes, labels)
+    numbers = [number for number in map(cells.number, spelled) if not np.isnan(number)]
     if cells.is_numeric(column):
         coded: Mask = column.isin(numbers).to_numpy(bool)
     else:
         found = cells.Levels.of(column)
-        coded = (
-            found.spread(v.casefold() in spellings or cells.number(v) in numbers for v in found.values) == 1
-        )
+        coded = found.spread(v.casefold() in spelled or cells.number(v) in numbers for v in found.values) == 1
     return _gap_proof(column).mask(coded) if coded.any() else column
 
 

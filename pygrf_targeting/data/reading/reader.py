@@ -10,7 +10,7 @@ import pandas as pd
 from pygrf_targeting.core import checks
 from pygrf_targeting.core.errors import InputError, RError, TargetingError
 from pygrf_targeting.core.files import PathLike
-from pygrf_targeting.core.frames import VALUE_LABELS, as_frame
+from pygrf_targeting.core.frames import MISSING_CODES, VALUE_LABELS, WHERE, as_frame
 from pygrf_targeting.data import limits, roles
 from pygrf_targeting.data.reading import columns, layout
 from pygrf_targeting.data.reading.delimited import DECOMPRESSORS, read_delimited
@@ -83,7 +83,12 @@ def read_data(
     named = labels.get(VALUE_LABELS, {})
     found = [columns.without_codes(c, codes[str(c.name)], named.get(c.name, {})) for c in found]
     frame = pd.concat([c.astype("category") if c.name in declared else c for c in found], axis="columns")
-    frame.attrs = labels
+    # A policy learned from these rows remembers how they were read.
+    if spelled := {
+        name: columns.spellings(found, named.get(name, {})) for name, found in codes.items() if found
+    }:
+        labels = {**labels, MISSING_CODES: spelled}
+    frame.attrs = labels if where is None else {**labels, WHERE: where}
     return frame if where is None else frame[rows_where(frame, where)].copy()
 
 
