@@ -7,6 +7,7 @@ from pathlib import Path
 from pygrf_targeting.cli import options, saving
 from pygrf_targeting.cli.console import say, show
 from pygrf_targeting.cli.values import LIST
+from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.data import views
 from pygrf_targeting.reporting.folder import Content
 from pygrf_targeting.reporting.output import check_output, write_output
@@ -49,7 +50,11 @@ def run(args: argparse.Namespace) -> None:
         show(f"{experiment.describe()}\n\n{experiment.sample_flow()}")
         return
     study = options.study(args, experiment)
-    policy, files = saving.from_study(args, study) if policy_files else (None, None)
+    try:
+        policy, files = saving.from_study(args, study) if policy_files else (None, None)
+    except InputError:  # a policy that cannot be made must not cost the analysis
+        finish(args, study, subgroups=subgroups)
+        raise
     finish(args, study, subgroups=subgroups, further_files=files)
     if policy is not None:
         show(f"\n{policy}\n\nPolicy: {Path(args.out, policy_files[0])}")

@@ -11,10 +11,11 @@ from pygrf_targeting.runtime import borrowed_worker
 
 _GROW = """
 function(kind, arguments, with_drawn) {
+  if (kind == "multi_arm_causal_forest") arguments$W <- factor(arguments$W)
   forest <- do.call(kind, c(arguments, compute.oob.predictions = FALSE))
   part <- function(name) forest[[paste0("_", name)]]
   leaves <- unlist(part("pv_values"), recursive = FALSE)
-  needed <- if (kind == "causal_forest") c(1, 3, 4, 5, 7) else 1:2
+  needed <- if (kind == "causal_forest") c(1, 3, 4, 5, 7) else TRUE
   list(
     sizes = lengths(part("split_vars")),
     roots = unlist(part("root_nodes")),
@@ -24,7 +25,7 @@ function(kind, arguments, with_drawn) {
     threshold = unlist(part("split_values")),
     missing_left = unlist(part("send_missing_left")),
     filled = lengths(leaves),
-    values = matrix(as.double(unlist(leaves)), nrow = max(needed))[needed, , drop = FALSE],
+    values = matrix(as.double(unlist(leaves)), nrow = part("pv_num_types"))[needed, , drop = FALSE],
     drawn_sizes = lengths(part("drawn_samples")),
     drawn = if (with_drawn) unlist(part("drawn_samples"))
   )
@@ -32,7 +33,7 @@ function(kind, arguments, with_drawn) {
 """
 
 # R holds about 12 bytes per row per tree, so large forests are grown in pieces of this many rows x trees.
-_PIECE_SIZE = 4_000_000
+_PIECE_SIZE = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +61,10 @@ class Grower:
     def causal(
         self, outcome: Floats, treatment: Floats, outcome_mean: Floats, propensity: Floats, weights: Floats
     ) -> tuple[CompiledForest, Floats]:
+        """With a column of `propensity` for each arm, `treatment` codes one of several arms."""
+        kind = "causal_forest" if propensity.ndim == 1 else "multi_arm_causal_forest"
         data = {"Y": outcome, "W": treatment, "Y.hat": outcome_mean, "W.hat": propensity}
-        return self._grow("causal_forest", np.arange(len(outcome)), weights, data)
+        return self._grow(kind, np.arange(len(outcome)), weights, data)
 
     def _grow(
         self, kind: str, rows: Integers, weights: Floats, data: Mapping[str, Floats]

@@ -10,37 +10,14 @@ from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import derive_seed
 from pygrf_targeting.crossfit.tasks import Arrays, Recipe
 from pygrf_targeting.crossfit.trees import CompiledForest
-from pygrf_targeting.runtime import borrowed_worker
-
-_GROW = """
-function(arguments, arm) {
-  fixed <- list(W = factor(arm), ci.group.size = 1, compute.oob.predictions = FALSE)
-  forest <- do.call("multi_arm_causal_forest", c(arguments, fixed))
-  leaves <- unlist(forest$`_pv_values`, recursive = FALSE)
-  nodes <- c(roots = "_root_nodes", feature = "_split_vars", threshold = "_split_values",
-             missing_left = "_send_missing_left")
-  c(lapply(nodes, function(name) unlist(forest[[name]])),
-    lapply(c(left = 1, right = 2), function(side) unlist(lapply(forest$`_child_nodes`, `[[`, side))),
-    list(sizes = lengths(forest$`_split_vars`), filled = lengths(leaves), values = do.call(cbind, leaves)))
-}
-"""
-_PIECE_SIZE = 12_000_000  # rows x trees that R holds at once; each piece repeats its checks of the rows
 
 
 def grow_arm_forest(sample: Sample, outcome_mean: Floats, recipe: Recipe, num_threads: int) -> CompiledForest:
     """Here `sample.treatment` is the arm, 0 for the control, and `sample.propensity` has a column each."""
-    arguments: dict[str, object] = {name.replace("_", "."): value for name, value in recipe.options.items()}
-    arguments |= {"X": sample.covariates, "Y": sample.outcome, "Y.hat": outcome_mean}
-    arguments |= {"W.hat": sample.propensity, "num.threads": num_threads}
-    distinct, units = np.unique(sample.units, return_inverse=True)
-    arguments["clusters"] = units if len(distinct) < len(units) else None
-    arguments["sample.weights"] = sample.weights if np.ptp(sample.weights) > 0 else None
-    pieces, step = [], max(_PIECE_SIZE // len(units), 2 * num_threads)
-    for first in range(0, recipe.num_trees, step):
-        piece = {"num.trees": min(step, recipe.num_trees - first), "seed": recipe.seed + first}
-        with borrowed_worker() as worker:
-            pieces.append(CompiledForest.from_grf(worker.call(_GROW, arguments | piece, sample.treatment)))
-    return CompiledForest.join(pieces)
+    grower = Grower(
+        sample.covariates, sample.units, recipe.num_trees, recipe.seed, num_threads, recipe.options
+    )
+    return grower.causal(sample.outcome, sample.treatment, outcome_mean, sample.propensity, sample.weights)[0]
 
 
 def arm_effects(sums: Floats, fallback: Floats, num_arms: int) -> Floats:

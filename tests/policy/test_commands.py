@@ -90,3 +90,9 @@ def test_from_several_arms_to_a_list_of_households(cohort):
     assert written.household.is_unique and 197.5 <= written.cost.sum() <= 200
     assert written.cost.tolist() == written.arm.map({"letter": 1, "call": 2.5}).tolist()
     assert written.rows.tolist() == cohort.household.value_counts()[written.household].tolist()
+
+
+def test_a_tree_that_would_take_too_long_still_leaves_the_report():
+    assert run(f"analyze trial.csv {ROLES} --out out --save-policy tree --depth 3 --max-minutes 1e-9") == 2
+    assert Path("out/report.html").is_file()
+    assert not list(Path("out").glob("*.policy"))

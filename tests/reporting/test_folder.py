@@ -80,7 +80,7 @@ def test_a_saved_policy_outlives_a_run_that_saves_none(tmp_path):
     with pytest.warns(TargetingWarning, match="cate.policy.*earlier run"):
         write_folder(tmp_path, NEW)
     assert contents(tmp_path) == NEW | {"cate.policy": b"first"}
-    with pytest.warns(pt.TargetingWarning, match="replaced an earlier policy"):
+    with pytest.warns(TargetingWarning, match="replaced an earlier policy"):
         assert contents(write_folder(tmp_path, NEW | {"cate.policy": b"second"}))["cate.policy"] == b"second"
 
 
