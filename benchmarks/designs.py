@@ -7,7 +7,7 @@ from scipy.special import expit
 import pygrf_targeting as pt
 from pygrf_targeting.evaluation.ranking import Ranking
 
-HETEROGENEITY = ("no effect", "constant", "weak", "strong")
+HETEROGENEITY = ("no effect", "constant", "weak", "strong", "strong in baseline")
 
 
 def _covariates(random, num_rows, num_covariates):
@@ -25,6 +25,9 @@ def simple(heterogeneity, seed, num_rows=800, num_covariates=4):
     if heterogeneity in ("no effect", "constant"):
         baseline = 0.05 + 0.75 * expit(index)
         effect = 0.15 * (heterogeneity == "constant")
+    elif heterogeneity == "strong in baseline":  # the only kind that a logit on the baseline can see
+        baseline = expit(3 * data.x1 - 2)
+        effect = expit(3 * data.x1 + 2) - baseline
     else:
         baseline = expit(index)
         shift = 0.5 + 0.25 * data.x2 if heterogeneity == "weak" else 1.5 + 2.5 * np.tanh(2 * data.x2)

@@ -90,7 +90,8 @@ def simulate(folder, draws, processes):
     folder.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(processes) as pool:
         for heterogeneity in designs.HETEROGENEITY:
-            for design in DESIGNS:
+            # The stratified design's strong heterogeneity already lies along the baseline.
+            for design in ["simple"] if heterogeneity == "strong in baseline" else DESIGNS:
                 path = folder / f"{design}, {heterogeneity}, {draws}.parquet"
                 if not path.exists():
                     pd.concat(pool.map(partial(one_draw, design, heterogeneity), range(draws))).to_parquet(
@@ -161,7 +162,10 @@ def summarise(draws):
         .groupby(["design", "rule", "heterogeneity"], sort=False)
         .wider.mean()
     )
-    print("Percent wider than pooled\n\n" + markdown(widths.round(1).unstack(sort=False).reset_index()))
+    print(
+        "Percent wider than pooled\n\n"
+        + markdown(widths.round(1).unstack(sort=False).fillna("").reset_index())
+    )
 
 
 if __name__ == "__main__":
