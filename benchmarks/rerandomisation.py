@@ -1,4 +1,4 @@
-"""Re-randomises the classes of Tennessee STAR within their schools, with an added effect that is known.
+"""Re-randomises the classes of Tennessee STAR within their schools, moving the effect to the newly treated.
 
 python benchmarks/rerandomisation.py star.sav [--draws 500]
 """
@@ -23,7 +23,7 @@ def one_draw(data, seed):
     warnings.simplefilter("ignore", pt.TargetingWarning)
     classes = data.groupby("gktchid")[["gkschid", "small"]].first()
     drawn = classes.groupby("gkschid").small.transform(np.random.default_rng(seed).permutation)
-    data = data.assign(w=data.gktchid.map(drawn), y=lambda d: d.gktmathss + EFFECT * d.w)
+    data = data.assign(w=data.gktchid.map(drawn), y=lambda d: d.gktmathss + EFFECT * (d.w - d.small))
     tables = []
     for school, extra in (("no", []), ("yes", ["gkschid"])):
         experiment = pt.Experiment(data, "y", "w", COVARIATES + extra, strata="gkschid", cluster="gktchid")

@@ -164,7 +164,7 @@ def summarise(draws):
     )
     print(
         "Percent wider than pooled\n\n"
-        + markdown(widths.round(1).unstack(sort=False).fillna("").reset_index())
+        + markdown(widths.round(1).astype(str).unstack(sort=False).fillna("").reset_index())
     )
 
 
