@@ -20,6 +20,7 @@ from pygrf_targeting.data import Experiment
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence, Priority
 from pygrf_targeting.rules import Rule
+from pygrf_targeting.rules.catalogue import Rules, as_list
 from pygrf_targeting.rules.noise import training_noise
 from pygrf_targeting.rules.second_stage import SecondStage
 
@@ -122,12 +123,11 @@ class Analysis:
         priorities = {name: priority.values for name, priority in evidence.priorities.items()}
         return pd.DataFrame(columns | priorities, index=self.experiment.data.index, copy=True)
 
-    def rule_names(self, rules: Iterable[str | Rule] | str | Rule | None) -> list[str]:
+    def rule_names(self, rules: Rules) -> list[str]:
         """The names of some of this analysis's rules, or of all."""
         if rules is None:
             return list(self.rules)
-        given = rules if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
-        names = [one_of("rule", getattr(rule, "name", rule), self.rules) for rule in given]
+        names = [one_of("rule", getattr(rule, "name", rule), self.rules) for rule in as_list(rules)]
         if not names:
             raise InputError("`rules` is empty. Name at least one, or leave it out for all.")
         return list(dict.fromkeys(names))

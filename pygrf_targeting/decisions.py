@@ -14,8 +14,7 @@ from pygrf_targeting.policy.planner import BEST, Planner
 from pygrf_targeting.policy.terms import Terms, TermsArguments
 from pygrf_targeting.policy.tree_policy import TreeOptions, fit_tree
 from pygrf_targeting.rules import Rule
-
-_Rules = Iterable[str | Rule] | str | Rule | None
+from pygrf_targeting.rules.catalogue import Rules
 
 
 class Decisions(Analysis):
@@ -93,7 +92,7 @@ class Decisions(Analysis):
 
     def net_value_curves(
         self,
-        rules: _Rules = None,
+        rules: Rules = None,
         *,
         cost: float | str = 0,
         shares: Grid = None,
@@ -106,7 +105,7 @@ class Decisions(Analysis):
 
     def qini_curves(
         self,
-        rules: _Rules = None,
+        rules: Rules = None,
         *,
         cost: float | str = 1,
         spends: Grid = None,
@@ -119,7 +118,7 @@ class Decisions(Analysis):
 
     def best_share(
         self,
-        rules: _Rules = None,
+        rules: Rules = None,
         *,
         cost: float | str = 0,
         assign_by: str | None = None,
@@ -131,7 +130,7 @@ class Decisions(Analysis):
 
     def compare_policies(
         self,
-        rules: _Rules = None,
+        rules: Rules = None,
         *,
         cost: float | str = 0,
         assign_by: str | None = None,

@@ -36,9 +36,8 @@ from pygrf_targeting.evaluation.rate import Rate, rate
 from pygrf_targeting.evaluation.subgroups import Subgroups, moderator, subgroups
 from pygrf_targeting.evaluation.verdict import Verdict, verdict
 from pygrf_targeting.rules import Rule
-from pygrf_targeting.rules.catalogue import resolve
+from pygrf_targeting.rules.catalogue import Rules, resolve
 
-Rules = Iterable[str | Rule] | str | Rule | None
 Shares = Iterable[float] | float | None
 
 

@@ -22,6 +22,11 @@ class Design:
     def num_units(self) -> int:
         return int(self.units.max()) + 1
 
+    @property
+    def cutoff_reach(self) -> float:
+        """How far either side of a cutoff, as a share of the ranking, counts as being at the margin."""
+        return min(0.25, 0.5 * float(self.num_units**-0.2))
+
     def totals(self, influence: Floats) -> Floats:
         """Independent terms whose squares sum to the variance of a weighted mean of `influence`.
 

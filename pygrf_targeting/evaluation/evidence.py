@@ -84,7 +84,7 @@ class Targeting:
         The cutoff is itself estimated: whoever enters displaces someone at the margin, so a row's
         influence is measured against this.
         """
-        reach = min(0.25, 0.5 * self.design.num_units**-0.2)
+        reach = self.design.cutoff_reach
         low, high = np.maximum(_GRID - reach, 0), np.minimum(_GRID + reach, 1)
         totals = self.ranking.running_total(self.benefit, self.design.weights, np.concatenate([low, high]))
         return np.asarray((totals[len(_GRID) :] - totals[: len(_GRID)]) / (high - low))

@@ -156,7 +156,7 @@ class Valuation:
         """
         spending = self.spending
         binds = spending.fold_total > self.limit * (1 + 1e-9)
-        reach = min(0.25, 0.5 * self.trial.design.num_units**-0.2) * spending.most
+        reach = self.trial.design.cutoff_reach * spending.most
         if not binds.any():
             return np.zeros_like(self.chances), np.zeros(len(binds))
         near = spending.chances(self.limit + reach) - spending.chances(np.maximum(self.limit - reach, 0))

@@ -23,7 +23,8 @@ from pygrf_targeting.crossfit.tasks import Arrays, Recipe
 from pygrf_targeting.evaluation.curves import PolicyCurves, policy_curves
 from pygrf_targeting.replication.stacking import stack
 from pygrf_targeting.rules import fitting
-from pygrf_targeting.study import Rules, Study, analyze
+from pygrf_targeting.rules.catalogue import Rules
+from pygrf_targeting.study import Study, analyze
 
 DEFAULT_NODE_SIZE = 5  # grf's
 _MIN_UNITS_PER_ARM = 8  # a tree's leaves are filled from a quarter of them

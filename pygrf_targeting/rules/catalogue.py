@@ -27,17 +27,24 @@ _RULES: tuple[Rule, ...] = (
 NAMED = {rule.name: rule for rule in _RULES}
 
 
+Rules = Iterable[str | Rule] | str | Rule | None
+
+
+def as_list(rules: Iterable[str | Rule] | str | Rule) -> list[str | Rule]:
+    return list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
+
+
 def default_rules(is_binary: bool) -> list[str]:
     models = ["logit_baseline", "hybrid_logit"] if is_binary else ["linear_baseline", "hybrid_linear"]
     return ["cate", "low_baseline", "high_baseline", *models]
 
 
-def resolve(rules: Iterable[str | Rule] | str | Rule | None, experiment: Experiment) -> dict[str, Rule]:
+def resolve(rules: Rules, experiment: Experiment) -> dict[str, Rule]:
     """The rules by name, once they are known to suit the experiment."""
     if rules is None:
         rules = default_rules(experiment.is_binary)
     chosen: dict[str, Rule] = {}
-    for given in rules if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]:
+    for given in as_list(rules):
         rule = NAMED[one_of("rules", given, NAMED)] if isinstance(given, str) else given
         _check(rule, experiment)
         if rule.name in chosen or rule.name in RESERVED_NAMES:
