@@ -106,9 +106,7 @@ def _df(evidence: Evidence, members: Mask) -> int:
 
 
 def _holm(p_values: pd.Series) -> Floats:
-    from statsmodels.stats.multitest import multipletests
-
-    adjusted, tested = np.full(len(p_values), np.nan), p_values.notna().to_numpy()
-    if tested.any():
-        adjusted[tested] = multipletests(p_values[tested], method="holm")[1]
-    return adjusted
+    """Holm's adjustment, in which a missing p-value counts as no test."""
+    rising = p_values.dropna().sort_values()
+    adjusted = (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1)
+    return adjusted.reindex(p_values.index).to_numpy(np.float64)

@@ -265,6 +265,15 @@ def test_subgroups_adjust_by_holm_and_leave_a_group_too_small_empty():
     np.testing.assert_allclose(table.p_value_difference_adjusted[:2], unadjusted)
 
 
+def test_holms_adjustment_equals_statsmodels():
+    evidence = simulated.evidence(400, slope=1.5)
+    level = np.digitize(evidence.priorities["good"].values, np.linspace(-1, 3, 7))
+    groups = {("x", str(number)): level == number for number in (3, 7, 0, 5, 1, 2, 6, 4)}
+    table = subgroups([evidence], {("tiny", "one"): np.arange(400) == 0, **groups}).table
+    expected = sm.stats.multipletests(table.p_value[1:], method="holm")[1]
+    np.testing.assert_allclose(table.p_value_adjusted, [np.nan, *expected])
+
+
 def test_the_verdict_names_a_winner_only_if_it_clearly_beats_every_other_rule():
     evidence = simulated.evidence(3000)
     clear = verdict([evidence], RULES, "earnings", False)
