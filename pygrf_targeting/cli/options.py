@@ -154,7 +154,7 @@ def execution(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
         client = Client(args.scheduler)
     except ImportError:
-        raise InputError("`scheduler` needs Dask: pip install 'pygrf-targeting[dask]'.") from None
+        raise InputError("`scheduler` needs Dask: pip install distributed") from None
     except (OSError, ValueError) as error:
         raise InputError(
             f"`scheduler` cannot reach {args.scheduler!r}: {error}. Give the address that `dask scheduler` "

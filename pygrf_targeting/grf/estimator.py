@@ -11,9 +11,7 @@ try:
     from sklearn.base import BaseEstimator
     from sklearn.utils.validation import check_is_fitted
 except ImportError as error:
-    raise ImportError(
-        "grf.CausalForest needs scikit-learn. Install it with: pip install 'pygrf-targeting[sklearn]'"
-    ) from error
+    raise ImportError("grf.CausalForest needs scikit-learn: pip install scikit-learn") from error
 
 
 class CausalForest(BaseEstimator):  # type: ignore[misc]

@@ -38,7 +38,7 @@ def _system() -> Environment:
         variables={**os.environ, **_CLEAN_START},
         remedy=(
             f"PYGRF_TARGETING_RUNTIME=system needs R on the PATH with grf {GRF_VERSION}, and rpy2 in this "
-            "Python (the extra `[system-r]`). Install them, or unset the variable to use a private runtime. "
+            "Python (`pip install rpy2`). Install them, or unset the variable to use a private runtime. "
             "R's start-up files are not read, so name any library of your own in R_LIBS."
         ),
     )

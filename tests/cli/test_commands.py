@@ -171,9 +171,9 @@ def test_a_dask_cluster_changes_no_number(run, studies):
     assert len(list(Path("kept").iterdir())) == 2
 
 
-def test_without_dask_the_message_names_the_extra(run, monkeypatch):
+def test_without_dask_the_message_gives_the_install_command(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pygrf-targeting[dask]" in run(f"{ANALYZE} --out out --scheduler unused").err
+    assert "pip install distributed" in run(f"{ANALYZE} --out out --scheduler unused").err
 
 
 def test_the_demo_says_everywhere_that_it_is_simulated(run, monkeypatch):

@@ -35,5 +35,5 @@ def test_it_clones_pickles_and_predicts_what_causal_forest_does(forest, data, X)
 def test_without_scikit_learn_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "pygrf_targeting.grf.estimator", raising=False)
     monkeypatch.setitem(sys.modules, "sklearn.base", None)
-    with pytest.raises(ImportError, match=r"pip install 'pygrf-targeting\[sklearn\]'"):
+    with pytest.raises(ImportError, match="pip install scikit-learn"):
         grf.CausalForest()

@@ -98,7 +98,7 @@ def test_a_system_runtime_without_r_says_what_it_needs(monkeypatch, tmp_path):
     monkeypatch.setenv("PYGRF_TARGETING_RUNTIME", "system")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("R_HOME", raising=False)
-    with pytest.raises(RuntimeUnavailableError, match=r"needs R on the PATH .*\[system-r\]"):
+    with pytest.raises(RuntimeUnavailableError, match=r"needs R on the PATH .*pip install rpy2"):
         runtime.Worker(runtime.locate())
     monkeypatch.setenv("PYGRF_TARGETING_RUNTIME", "sytem")
     with pytest.raises(InputError, match="Did you mean 'system'"):
