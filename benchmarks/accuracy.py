@@ -17,7 +17,12 @@ from measuring import markdown
 import pygrf_targeting as pt
 from pygrf_targeting.rules import forests, parametric
 
-ROWS, COVARIATES, TREES = 3000, 5, 270
+TREES = 540
+DESIGNS = {
+    "weak": partial(designs.simple, "weak", num_rows=3000, num_covariates=10),
+    "strong": partial(designs.simple, "strong", num_rows=3000, num_covariates=5),
+    "intricate": partial(designs.intricate, num_rows=2000),
+}
 
 
 def shares(experiment, priorities, folds, **labels):
@@ -29,7 +34,7 @@ def shares(experiment, priorities, folds, **labels):
 
 def schemes(experiment, seed):
     rows = []
-    for scheme, num_trees in (("refit", TREES), ("shared", TREES), ("shared", TREES // 3)):
+    for scheme, num_trees in (("refit", TREES), ("shared", TREES), ("shared", TREES * 2 // 3)):
         study = pt.analyze(experiment, scheme=scheme, num_trees=num_trees, seed=seed, num_threads=1)
         priorities = {name: priority.values for name, priority in study.repeats[0].priorities.items()}
         rows += shares(
@@ -40,7 +45,7 @@ def schemes(experiment, seed):
 
 def choices(experiment, seed):
     """The paper leaves these open. All variants share one first stage."""
-    study = pt.analyze(experiment, "cate", num_trees=TREES // 3, seed=seed, num_threads=1)
+    study = pt.analyze(experiment, "cate", num_trees=TREES // 6, seed=seed, num_threads=1)
     variants = [
         (
             forests,
@@ -51,7 +56,7 @@ def choices(experiment, seed):
         (parametric, "CLIP_FACTOR", [0.002, 0.05, 0.2], ["logit_baseline", "hybrid_logit"]),
     ]
     rows = []
-    for module, constant, values, names in variants:
+    for module, constant, values, names in variants if experiment.is_binary else ():
         for value in values:
             with patch.object(module, constant, value):
                 rules = {name: pt.rules.NAMED[name] for name in names}
@@ -63,10 +68,8 @@ def choices(experiment, seed):
 def one_draw(comparison, seed):
     warnings.simplefilter("ignore", pt.TargetingWarning)
     return pd.concat(
-        pd.DataFrame(comparison(designs.simple(strength, seed, ROWS, COVARIATES), seed)).assign(
-            heterogeneity=strength, seed=seed
-        )
-        for strength in ("weak", "strong")
+        pd.DataFrame(comparison(draw(seed), seed)).assign(heterogeneity=name, seed=seed)
+        for name, draw in DESIGNS.items()
     )
 
 

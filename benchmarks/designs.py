@@ -39,6 +39,17 @@ def simple(heterogeneity, seed, num_rows=800, num_covariates=4):
     return pt.Experiment(data, "y", "w", covariates, propensity=0.5)
 
 
+def intricate(seed, num_rows):
+    """A continuous outcome with little noise, curves and interactions, so that every row helps a tree."""
+    random = np.random.default_rng([seed, 20])
+    data = _covariates(random, num_rows, 6)
+    covariates, baseline = list(data), np.sin(2 * data.x1) + 0.7 * data.x2 * data.x3 + data.x5
+    data["true_effect"] = 0.5 + 0.5 * data.x1 * data.x2 + 0.4 * np.cos(2 * data.x3) + 0.3 * baseline
+    data["w"] = random.integers(0, 2, num_rows)
+    data["y"] = baseline + data.w * data.true_effect + random.normal(size=num_rows)
+    return pt.Experiment(data, "y", "w", covariates, propensity=0.5)
+
+
 def stratified(heterogeneity, seed, num_strata=48):
     """A continuous outcome. Clusters of 2 to 6 are randomised, 1 to 3 of the 4 in each stratum.
 

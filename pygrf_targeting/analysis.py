@@ -11,11 +11,10 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.checks import one_of
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
-from pygrf_targeting.crossfit.folds import draw_folds
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.schemes import FirstStage, cross_fit, with_estimated_propensity
-from pygrf_targeting.crossfit.settings import Settings, derive_seed
+from pygrf_targeting.crossfit.settings import Settings
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence, Priority
@@ -49,16 +48,11 @@ class Analysis:
         folds: Integers | None,
     ) -> Self:
         sample = Sample.of(experiment, settings.num_folds)
-        seeds = [derive_seed(settings.seed, "folds", repeat) for repeat in range(settings.num_repeats)]
-        folds_by_repeat = (
-            [
-                draw_folds(sample.units, sample.treatment, sample.strata, settings.num_folds, seed)
-                for seed in seeds
-            ]
-            if folds is None
-            else [folds] * settings.num_repeats
-        )
-        second = SecondStage.of(experiment, sample, rules.values(), settings, runner.cores)
+        folds_by_repeat = [
+            sample.folds(settings, repeat) if folds is None else folds
+            for repeat in range(settings.num_repeats)
+        ]
+        second = SecondStage.of(experiment, sample, rules.values(), settings, runner)
         if experiment.known_propensity is None:
             sample = with_estimated_propensity(sample, settings, runner)
             second = replace(second, sample=sample)

@@ -12,7 +12,6 @@ from pygrf_targeting.core.checks import fraction
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.crossfit.cache import Cache
 from pygrf_targeting.crossfit.folds import given_folds
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
@@ -87,7 +86,7 @@ def analyze(
     if codes is not None:
         num_folds = int(codes.max()) + 1
     settings = Settings(num_folds, num_trees, scheme, seed, dict(forest_options or {}), num_repeats)
-    runner = Runner(num_threads, None if cache is None else Cache(cache), executor, progress)
+    runner = Runner.of(num_threads, cache, executor, progress)
     return Study.run(experiment, chosen, settings, runner, codes)
 
 

@@ -1,11 +1,13 @@
 """Has grf grow a forest, and brings its trees back as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from pygrf_targeting.core.arrays import Floats, Integers, Mask
+from pygrf_targeting.core.arrays import Arrays, Floats, Integers, Mask
+from pygrf_targeting.crossfit.cache import Cache
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.runtime import borrowed_worker
 
@@ -47,6 +49,7 @@ class Grower:
     num_threads: int
     options: Mapping[str, float] = field(default_factory=dict)
     out_of_bag: bool = False
+    cache: Cache | None = None
 
     def regression(
         self, outcome: Floats, weights: Floats, fitted_on: Mask | None = None
@@ -69,6 +72,16 @@ class Grower:
     def _grow(
         self, kind: str, rows: Integers, weights: Floats, data: Mapping[str, Floats]
     ) -> tuple[CompiledForest, Floats]:
+        grow = partial(self._grow_in_r, kind, rows, weights, data)
+        if self.cache is None:
+            arrays = grow()
+        else:
+            key = self.cache.key(replace(self, num_threads=1, cache=None), kind, rows, weights, data)
+            arrays = self.cache.fetch(key, grow)
+        sums = arrays.pop("sums")
+        return CompiledForest(**arrays), sums
+
+    def _grow_in_r(self, kind: str, rows: Integers, weights: Floats, data: Mapping[str, Floats]) -> Arrays:
         distinct, units = np.unique(self.units, return_inverse=True)
         arguments: dict[str, object] = {"ci.group.size": 1}
         arguments |= {name.replace("_", "."): value for name, value in self.options.items()}
@@ -96,4 +109,4 @@ class Grower:
                 tree = np.repeat(np.arange(len(drawn)), exported["drawn_sizes"].astype(np.int64))
                 drawn[tree, units[rows][exported["drawn"].astype(np.int64)]] = True
                 forest.add_sums(sums, self.matrix, units, drawn)
-        return CompiledForest.join(pieces), sums
+        return vars(CompiledForest.join(pieces)) | {"sums": sums}

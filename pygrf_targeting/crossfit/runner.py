@@ -11,18 +11,21 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from pygrf_targeting.core.arrays import Arrays
 from pygrf_targeting.core.checks import whole_number
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.crossfit.cache import Cache, read_entry, write_entry
+from pygrf_targeting.core.files import PathLike
+from pygrf_targeting.crossfit.cache import Cache, digest
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.tasks import Arrays, Task
+from pygrf_targeting.crossfit.tasks import Task
 from pygrf_targeting.runtime import cancelled_by
 
 _MAX_WORKERS = 6  # each is an R process of some 300 MB; further cores become their threads
+_ROWS_AHEAD = 16_000_000  # tasks x rows; their results take about 1 GB
 _Submit = Callable[[Task], Any]
 
 
@@ -43,6 +46,17 @@ class Runner:
                 f"`executor` must be a concurrent.futures executor or a Dask client, not {self.executor!r}."
             )
 
+    @classmethod
+    def of(
+        cls,
+        num_threads: int | None = None,
+        cache: PathLike | None = None,
+        executor: object = None,
+        progress: bool | None = None,
+    ) -> "Runner":
+        """From the arguments of `analyze` that change no number."""
+        return cls(num_threads, None if cache is None else Cache(cache), executor, progress)
+
     @property
     def cores(self) -> int:
         available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -50,38 +64,56 @@ class Runner:
 
     def run(self, sample: Sample, tasks: Sequence[Task], description: str) -> Generator[Arrays]:
         """The tasks' results, in the tasks' order whatever order they finish in. Close it when done."""
-        from tqdm import tqdm
+        cache, keys = self.cache, []
+        if cache is not None:
+            data = digest(sample)
+            keys = [cache.key(data, task) for task in tasks]
+        waiting = deque(number for number in range(len(tasks)) if not (cache and cache.has(keys[number])))
+        # Results wait in memory for their turn, so only so many tasks run ahead. Dask's wait on its workers.
+        ahead = len(tasks) if self._is_dask else max(_ROWS_AHEAD // len(sample.outcome), 2 * _MAX_WORKERS)
+        futures: dict[int, Any] = {}
 
-        entries = [self.cache.entry(sample, task) if self.cache else None for task in tasks]
-        stored = [entry is not None and read_entry(entry) is not None for entry in entries]
-        interactive = sys.stderr.isatty() or "ipykernel" in sys.modules
-        shown = interactive if self.progress is None else self.progress
+        def compute(number: int) -> Arrays:
+            if number not in futures:  # its entry in the cache is damaged
+                futures[number] = submit(tasks[number])
+            arrays: Arrays = futures[number].result()
+            return arrays
+
         with (
-            self._submitter(sample, stored.count(False)) as submit,
-            tqdm(
-                total=len(tasks),
-                initial=sum(stored),
-                desc=description,
-                disable=not shown,
-                smoothing=0,
-                bar_format="{l_bar}{bar}| {n}/{total} [{elapsed} so far, {remaining} left]",
-            ) as bar,
+            self._submitter(sample, len(waiting)) as submit,
+            self._bar(description, len(tasks), len(tasks) - len(waiting)) as bar,
         ):
-            futures = deque(submit(task) for task, done in zip(tasks, stored, strict=True) if not done)
             try:
-                for task, entry, done in zip(tasks, entries, stored, strict=True):
-                    if entry is not None and done:
-                        yield read_entry(entry) or submit(task).result()
-                        continue
-                    arrays = futures[0].result()
-                    futures.popleft()
-                    if entry is not None:
-                        write_entry(entry, arrays)
-                    bar.update()
+                for number in range(len(tasks)):
+                    while waiting and len(futures) < ahead:
+                        futures[waiting[0]] = submit(tasks[waiting[0]])
+                        waiting.popleft()
+                    is_new = number in futures
+                    arrays = cache.fetch(keys[number], partial(compute, number)) if cache else compute(number)
+                    if future := futures.pop(number, None):
+                        future.cancel()  # in case another run has stored the result meanwhile
+                    bar.update(is_new)
                     yield arrays
             finally:
-                for future in futures:
+                for future in futures.values():
                     future.cancel()
+
+    @property
+    def _is_dask(self) -> bool:
+        return hasattr(self.executor, "scatter")
+
+    def _bar(self, description: str, total: int, done: int) -> Any:
+        from tqdm import tqdm
+
+        interactive = sys.stderr.isatty() or "ipykernel" in sys.modules
+        return tqdm(
+            total=total,
+            initial=done,
+            desc=description,
+            disable=not (interactive if self.progress is None else self.progress),
+            smoothing=0,
+            bar_format="{l_bar}{bar}| {n}/{total} [{elapsed} so far, {remaining} left]",
+        )
 
     @contextmanager
     def _submitter(self, sample: Sample, num_tasks: int) -> Iterator[_Submit]:
@@ -89,7 +121,7 @@ class Runner:
         if executor is None or num_tasks == 0:
             with self._local_submitter(sample, num_tasks) as submit:
                 yield submit
-        elif hasattr(executor, "scatter"):  # a Dask client
+        elif self._is_dask:
             (scattered,) = executor.scatter([sample], broadcast=True, hash=False)
             yield lambda task: executor.submit(_run, task, scattered, threads, pure=False)
         elif isinstance(executor, ProcessPoolExecutor):

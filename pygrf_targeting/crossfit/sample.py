@@ -1,14 +1,12 @@
 """An experiment as the arrays that forests are grown on."""
 
-import hashlib
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
-from pygrf_targeting.crossfit.folds import independent_units
+from pygrf_targeting.crossfit.folds import draw_folds, independent_units
+from pygrf_targeting.crossfit.settings import Settings, derive_seed
 from pygrf_targeting.data import Experiment
 
 
@@ -48,18 +46,10 @@ class Sample:
         """What may explain the outcome and the propensity: the covariates and the controls."""
         return np.hstack([self.covariates, self.controls]) if self.controls.size else self.covariates
 
-    def take(self, rows: Mask) -> "Sample":
-        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+    def folds(self, settings: Settings, repeat: int) -> Integers:
+        seed = derive_seed(settings.seed, "folds", repeat)
+        return draw_folds(self.units, self.treatment, self.strata, settings.num_folds, seed)
 
-    @cached_property
-    def digest(self) -> str:
-        """A hash of every number here."""
-        digest = hashlib.sha256()
-        for name, array in self._arrays().items():
-            digest.update(f"{name}{array.shape}".encode())
-            digest.update(array.tobytes())
-        return digest.hexdigest()
-
-    def _arrays(self) -> dict[str, Any]:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: array for name, array in arrays.items() if array is not None}
+    def take(self, rows: Mask | Integers) -> "Sample":
+        arrays = {name: array[rows] for name, array in vars(self).items() if array is not None}
+        return replace(self, **arrays)

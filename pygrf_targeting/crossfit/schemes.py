@@ -1,4 +1,4 @@
-"""The two ways to cross-fit the first stage, and the fit on all rows that a policy uses."""
+"""The two ways to cross-fit the first stage."""
 
 import math
 from collections.abc import Generator, Iterator, Sequence
@@ -7,22 +7,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pygrf_targeting.core.arrays import Floats, Integers, Mask
+from pygrf_targeting.core.arrays import Arrays, Floats, Integers, Mask
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.crossfit.halves import NUM_SPLITS, blocks_of_folds
+from pygrf_targeting.crossfit.blocks import blocks_of_folds
+from pygrf_targeting.crossfit.recipe import FIRST_STAGE, Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
-from pygrf_targeting.crossfit.tasks import Arrays, BlockTask, PropensityTask, Recipe, probe_rows
+from pygrf_targeting.crossfit.tasks import BlockTask, PropensityTask, probe_rows
 from pygrf_targeting.crossfit.trees import (
     CAUSAL_COLUMNS,
     REGRESSION_COLUMNS,
-    CompiledForest,
     first_order_change,
     predictions,
 )
 
 _PROPENSITY_LIMIT = 0.002
+# A little under grf's 1/2, so that a tree's rows fit into four of ten folds, and it serves the other six.
+_SHARED_SAMPLE_FRACTION = 4 / 9
+_SHARED_CENTRING_FRACTION = 0.625  # of a block, which is then a quarter of all rows
+_SMALLEST_BLOCK = 0.3  # of the folds; the centring forest and the measure of noise need rows too
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +92,7 @@ def block_tasks(folds: Integers, settings: Settings, repeat: int) -> list[BlockT
     tasks = []
     for number, inside in enumerate(_blocks(settings)):
         seed = derive_seed(settings.seed, "block", repeat, number)
-        recipe = _whole_recipe(settings, seed) if refit else _shared_recipe(settings, seed, int(inside.sum()))
+        recipe = Recipe.whole(settings, seed) if refit else _shared_recipe(settings, seed)
         tasks.append(BlockTask(inside[folds], recipe, out_of_bag=refit))
     return tasks
 
@@ -102,38 +106,37 @@ def cross_fit(
         runner.run(sample, [task for repeat in tasks for task in repeat], "Growing forests")
     ) as results:
         for folds, repeat in zip(folds_by_repeat, tasks, strict=True):
-            yield _combine(folds, _blocks(settings), repeat, results)
-
-
-def fit_all_rows(
-    sample: Sample, settings: Settings, num_threads: int
-) -> tuple[dict[str, CompiledForest], Arrays]:
-    """The forests `baseline` and `effect` grown on every row, and their out-of-bag predictions."""
-    return _whole_recipe(settings, derive_seed(settings.seed, "all rows")).grow(sample, num_threads, True)
+            yield combine(folds, settings, repeat, results)
 
 
 def _blocks(settings: Settings) -> Mask:
     if settings.scheme == "refit":
         return ~np.eye(settings.num_folds, dtype=bool)
-    return blocks_of_folds(settings.num_folds)
+    size = max(_folds_in_a_tree(settings), _SMALLEST_BLOCK * settings.num_folds)
+    return blocks_of_folds(settings.num_folds, math.ceil(size))
 
 
-def _whole_recipe(settings: Settings, seed: int) -> Recipe:
-    return Recipe(settings.num_trees, max(50, settings.num_trees // 4), dict(settings.forest_options), seed)
+def _folds_in_a_tree(settings: Settings) -> float:
+    """`sample_fraction` is a share of all the training folds, as in the refit scheme."""
+    fraction = settings.forest_options.get("sample_fraction", _SHARED_SAMPLE_FRACTION)
+    return round(fraction * (settings.num_folds - 1), 9)
 
 
-def _shared_recipe(settings: Settings, seed: int, folds_inside: int) -> Recipe:
-    num_trees = math.ceil(settings.num_trees / NUM_SPLITS)
-    # A tree sees as many rows as one grown on all the other folds would.
-    fraction = settings.forest_options.get("sample_fraction", 0.5) * (settings.num_folds - 1) / folds_inside
-    options = {**settings.forest_options, "sample_fraction": min(fraction, 1.0)}
-    return Recipe(num_trees, min(max(num_trees // 4, 12), 20), options, seed)
+def _shared_recipe(settings: Settings, seed: int) -> Recipe:
+    blocks = _blocks(settings)
+    num_trees = math.ceil(settings.num_trees / np.sum(~blocks[:, 0]))
+    options = {
+        **settings.forest_options,
+        "sample_fraction": _folds_in_a_tree(settings) / int(blocks[0].sum()),
+    }
+    return Recipe(num_trees, options, min(max(num_trees // 4, 12), 20), _SHARED_CENTRING_FRACTION, seed)
 
 
-def _combine(
-    folds: Integers, blocks: Mask, tasks: Sequence[BlockTask], results: Iterator[Arrays]
+def combine(
+    folds: Integers, settings: Settings, tasks: Sequence[BlockTask], results: Iterator[Arrays]
 ) -> FirstStage:
     """Add up the blocks' sums. A fixed order makes the result the same on any number of workers."""
+    blocks = _blocks(settings)
     shape = (blocks.shape[1], len(folds))
     sums = {"baseline": np.zeros((*shape, REGRESSION_COLUMNS)), "effect": np.zeros((*shape, CAUSAL_COLUMNS))}
     outcome_sums = np.zeros((len(folds), REGRESSION_COLUMNS))
@@ -176,7 +179,7 @@ def _combine(
         split_counts=np.sum(split_counts, axis=0),
         num_trees=sum(task.recipe.num_trees for task in tasks),
         replicas=tuple(
-            Replica(inside, rows, *(alone(name, rows, parts[name]) for name in ("baseline", "effect")))
+            Replica(inside, rows, *(alone(name, rows, parts[name]) for name in FIRST_STAGE))
             for inside, rows, parts in halves
         ),
     )

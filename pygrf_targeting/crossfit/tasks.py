@@ -1,87 +1,21 @@
 """The units of work. Each takes the sample and returns arrays, so it can be cached or run elsewhere."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from pygrf_targeting.core.arrays import Floats, Mask
+from pygrf_targeting.core.arrays import Arrays, Mask
 from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.recipe import FIRST_STAGE, Recipe
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.settings import derive_seed
-from pygrf_targeting.crossfit.trees import CompiledForest
 
-Arrays = dict[str, Floats]
 _MAX_PROBES = 2000
 
 
 class Task(Protocol):
     def run(self, sample: Sample, num_threads: int) -> Arrays: ...
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to grow the three first-stage forests on some rows."""
-
-    num_trees: int
-    num_centring_trees: int
-    options: Mapping[str, float]
-    seed: int
-
-    def grow(
-        self, sample: Sample, num_threads: int, out_of_bag: bool
-    ) -> tuple[dict[str, CompiledForest], Arrays]:
-        """The forests `outcome_mean`, `effect` and `baseline`, and if asked the out-of-bag predictions."""
-
-        def grower(purpose: str) -> Grower:
-            seed = derive_seed(self.seed, purpose)
-            return Grower(
-                sample.covariates, sample.units, self.num_trees, seed, num_threads, self.options, out_of_bag
-            )
-
-        # It keeps grf's default options: at a block's sample fraction, some rows would never be out of bag.
-        centring = replace(
-            grower("outcome_mean"),
-            matrix=sample.adjusters,
-            num_trees=self.num_centring_trees,
-            options={},
-            out_of_bag=True,
-        )
-        mean_forest, sums = centring.regression(_centring_target(sample), sample.weights)
-        grown = {
-            "effect": grower("effect").causal(
-                sample.outcome,
-                sample.treatment,
-                mean_forest.predict_from(sums),
-                sample.propensity,
-                sample.weights,
-            ),
-            "baseline": grower("baseline").regression(
-                sample.outcome, sample.weights / (1 - sample.propensity), fitted_on=sample.treatment == 0
-            ),
-        }
-        forests = {name: forest for name, (forest, _) in grown.items()} | {"outcome_mean": mean_forest}
-        return forests, {
-            name: forest.predict_from(sums) for name, (forest, sums) in grown.items() if out_of_bag
-        }
-
-
-def _centring_target(sample: Sample) -> Floats:
-    """The outcome; with strata, less the part that is due to the arm.
-
-    A treated row's stratum has fewer other treated rows than a control's, so a forest that learned the
-    stratum's level from raw outcomes would predict too low for the treated and bias the average effect.
-    """
-    if sample.strata is None:
-        return sample.outcome
-    deviation = sample.treatment - sample.propensity
-    weighted = sample.weights * deviation
-    centred = sample.outcome - np.average(sample.outcome, weights=sample.weights)
-    # Rounded, so that the order of summation, which differs between NumPy and R, cannot change the trees.
-    effect = float(np.float32(np.sum(weighted * centred) / np.sum(weighted * deviation)))
-    return sample.outcome - effect * deviation
 
 
 def probe_rows(num_rows: int) -> Mask:
@@ -108,7 +42,7 @@ class BlockTask:
             "outcome_mean": forests["outcome_mean"].sums(outside.adjusters),
             "splits": forests["effect"].split_counts(sample.covariates.shape[1]),
         }
-        for name in ("baseline", "effect"):
+        for name in FIRST_STAGE:
             arrays[name] = forests[name].sums(outside.covariates)
             if self.out_of_bag:
                 arrays[f"{name}_inside"] = out_of_bag[name]

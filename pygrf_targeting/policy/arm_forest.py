@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pygrf_targeting.core.arrays import Floats, Mask
+from pygrf_targeting.core.arrays import Arrays, Floats, Mask
 from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import derive_seed
-from pygrf_targeting.crossfit.tasks import Arrays, Recipe
 from pygrf_targeting.crossfit.trees import CompiledForest
 
 
@@ -52,10 +52,7 @@ def grow_with_centring(
     root = np.sqrt(sample.weights)
     centred = sample.outcome - np.average(sample.outcome, weights=sample.weights)
     effects = np.linalg.lstsq(deviation[:, 1:] * root[:, None], centred * root)[0].astype(np.float32)
-    seed = derive_seed(recipe.seed, "outcome_mean")
-    grower = Grower(
-        sample.adjusters, sample.units, recipe.num_centring_trees, seed, num_threads, out_of_bag=True
-    )
+    grower = recipe.centring_grower(sample, num_threads)
     mean, sums = grower.regression(sample.outcome - deviation[:, 1:] @ effects, sample.weights)
     recipe = replace(recipe, seed=derive_seed(recipe.seed, "effect"))
     return mean, grow_arm_forest(sample, mean.predict_from(sums), recipe, num_threads)

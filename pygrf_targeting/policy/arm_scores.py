@@ -44,7 +44,7 @@ class ArmScores:
             if min(np.sum(arm[task.inside] == code) for task in tasks) < 2:
                 raise InputError(
                     f"The arm {label!r} has too few rows or clusters ({np.sum(arm == code):,} rows) to be in "
-                    "every half of the folds. Leave it out with `treated`, or merge it with another."
+                    "every block of folds. Leave it out with `treated`, or merge it with another."
                 )
         propensities = _propensities(experiment, pooled, arm, labels, settings, runner)
         sample = replace(pooled, treatment=arm.astype(np.float64), propensity=propensities)

@@ -1,5 +1,6 @@
 """`analyze_arms`: who should get which of several treatments, when they cost different amounts."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,15 +14,15 @@ from pygrf_targeting.core.cells import Levels
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.crossfit.cache import Cache
+from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
-from pygrf_targeting.crossfit.tasks import Recipe
 from pygrf_targeting.data import Experiment
+from pygrf_targeting.evaluation.grids import Grid
 from pygrf_targeting.evaluation.inference import NOISE_NOTE, TWO_SIDED_NOTE, with_intervals
 from pygrf_targeting.policy.arm_forest import grow_with_centring
 from pygrf_targeting.policy.arm_scores import ArmScores
-from pygrf_targeting.policy.costs import Curves, Grid, spend_grid
+from pygrf_targeting.policy.costs import Curves, spend_grid
 from pygrf_targeting.policy.deployed import Policy
 from pygrf_targeting.policy.ladder import Ladder
 from pygrf_targeting.policy.scorers import ArmScorer
@@ -57,7 +58,7 @@ def analyze_arms(
             "Choose them with `treated`; for one, use `analyze`, and for a dose, `dose_response`."
         )
     settings = Settings(num_folds, num_trees, "shared", seed, dict(forest_options or {}))
-    runner = Runner(num_threads, None if cache is None else Cache(cache), executor, progress)
+    runner = Runner.of(num_threads, cache, executor, progress)
     arm = np.where(experiment.w == 1, pd.Index(arms[1:]).get_indexer(pd.Index(experiment.arms)) + 1, 0)
     fit = ArmScores.cross_fit(experiment, arm, arms, settings, runner)
     return ArmStudy(experiment, arms, settings, fit, runner.cores)
@@ -103,14 +104,14 @@ class ArmStudy:
         """The effect of giving everyone each arm instead of the control."""
         trial, counts = self._trial, np.bincount(self._fit.sample.treatment.astype(np.int64))
         rows = [
-            {"arm": arm, "rows": count, **trial.average(self._fit.sign * scores).cells(pooled=False)}
+            {"arm": arm, "rows": count, **trial.design.mean(self._fit.sign * scores).cells(pooled=False)}
             for arm, count, scores in zip(self.arms[1:], counts[1:], trial.scores.T, strict=True)
         ]
         notes = [
             f"Against {self.arms[0]} ({counts[0]:,} rows), from the cross-fitted scores.",
             TWO_SIDED_NOTE,
         ]
-        return Result("Average effect of each arm", with_intervals(pd.DataFrame(rows), trial.df), notes)
+        return Result("Average effect of each arm", with_intervals(pd.DataFrame(rows), trial.design.df), notes)
 
     def qini_curves(
         self, *, cost: Cost, spends: Grid = None, assign_by: str | None = None, cost_per: str = "row"
@@ -122,32 +123,23 @@ class ArmStudy:
         benefit = self._benefit(trial.folds)
         singles = _single_arm_ladders(benefit, terms, cohort)
         best = self._best_single_arms(terms, cohort, limits)
-        fixed = [
-            valued(trial, ladder, terms, cohort, 1)
-            for ladder in (terms.rank(benefit, True, cohort)[0], *singles)
-        ]
-        rows, advantages = [], []
+        all_arms = valued(trial, terms.rank(benefit, True, cohort)[0], terms, cohort, rho=1)
+        alone = {
+            f"only {arm}": valued(trial, ladder, terms, cohort, rho=1)
+            for arm, ladder in zip(self.arms[1:], singles, strict=True)
+        }
+        rows, advantages = defaultdict(list), []
         for limit, by_fold in zip(limits, best.T, strict=True):
             single = valued(trial, Ladder.mixed(singles, by_fold[trial.folds]), terms, cohort, CHOICE_RHO)
-            names = ["all arms", "best single arm", *(f"only {arm}" for arm in self.arms[1:])]
-            gains = []
-            for order, (name, whole) in enumerate(zip(names, [fixed[0], single, *fixed[1:]], strict=True)):
+            gains = {}
+            for name, whole in {"all arms": all_arms, "best single arm": single, **alone}.items():
                 valuation = replace(whole, limit=limit)
-                gains.append(valuation.gain(trial.scores))
-                rows.append(
-                    (
-                        order,
-                        {
-                            "policy": name,
-                            "spend": limit,
-                            **gains[-1].cells(),
-                            "share": valuation.arm_shares.sum(),
-                        },
-                    )
-                )
+                gains[name], share = valuation.gain(trial.scores), valuation.arm_shares.sum()
+                rows[name].append({"policy": name, "spend": limit, **gains[name].cells(), "share": share})
             commonest = self.arms[1 + np.bincount(by_fold).argmax()] if limit else ""
-            advantages.append({"spend": limit, "best_arm": commonest, **gains[0].minus(gains[1]).cells()})
-        table = pd.DataFrame([row for _, row in sorted(rows, key=lambda pair: pair[0])])
+            advantage = gains["all arms"].minus(gains["best single arm"])
+            advantages.append({"spend": limit, "best_arm": commonest, **advantage.cells()})
+        table = pd.concat(map(pd.DataFrame, rows.values()), ignore_index=True)
         notes = [
             "The best single arm is targeted too, and chosen within each fold's training rows.",
             TWO_SIDED_NOTE,
@@ -155,14 +147,14 @@ class ArmStudy:
         ]
         return ArmCurves(
             "Gain by budget",
-            with_intervals(table, trial.df),
+            with_intervals(table, trial.design.df),
             [
                 f"The estimate is the gain. {gain_note(self.experiment)} spend is the budget per person.",
                 *notes,
             ],
             advantage=Result(
                 "Gain of all arms over the best single arm",
-                with_intervals(pd.DataFrame(advantages), trial.df),
+                with_intervals(pd.DataFrame(advantages), trial.design.df),
                 notes,
             ),
             _axis="spend",
@@ -203,9 +195,7 @@ class ArmStudy:
 
     @cached_property
     def _scorer(self) -> ArmScorer:
-        settings = self.settings
-        seed = derive_seed(settings.seed, "all rows")
-        recipe = Recipe(settings.num_trees, max(50, settings.num_trees // 4), settings.forest_options, seed)
+        recipe = Recipe.whole(self.settings, derive_seed(self.settings.seed, "all rows"))
         _, forest = grow_with_centring(self._fit.sample, recipe, self._num_threads)
         return ArmScorer(self.experiment.encoding, forest, self._fit.sign)
 

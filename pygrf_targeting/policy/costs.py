@@ -1,23 +1,17 @@
 """What rules achieve when treatment has a cost: curves, the best share, and simple policies side by side."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import checks
 from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation.evidence import Targeting
-from pygrf_targeting.evaluation.inference import (
-    NOISE_NOTE,
-    TWO_SIDED_NOTE,
-    median_over_repeats,
-    with_intervals,
-)
+from pygrf_targeting.evaluation.grids import TWENTIETHS, Grid, grid, share_grid
+from pygrf_targeting.evaluation.inference import BETTER_THAN_RANDOM_NOTE, NOISE_NOTE, TWO_SIDED_NOTE, median_over_repeats, summary, with_intervals
 from pygrf_targeting.evaluation.ranking import Ranking
 from pygrf_targeting.policy import plots
 from pygrf_targeting.policy.ladder import Ladder
@@ -29,11 +23,9 @@ from pygrf_targeting.policy.values import gain_note, valued
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Grid = Iterable[float] | float | None
-_STEPS = np.arange(21) / 20
 _CANDIDATE_SHARES = np.arange(101) / 100
 _NET_NOTE = "The estimate is the net gain: that less the cost."
-_RANDOM_NOTE = "random is what a lottery achieves with the same budget, and over_random the difference."
+_RANDOM_NOTE = "random is what a lottery achieves if it uses as much of the budget, and over_random the difference."
 
 
 class Curves(Result):
@@ -69,24 +61,22 @@ class PolicyComparison(Result):
 
 
 def net_value_curves(planner: Planner, rules: Sequence[str], terms: Terms, shares: Grid) -> NetValueCurves:
-    limits, cohort = grid("shares", shares, _STEPS, checks.fraction), planner.cohort(terms)
+    limits, cohort = share_grid(shares), planner.cohort(terms)
     areas = []
     for repeat, evidence in enumerate(planner.repeats):
         design, rows = evidence.design, []
         worth = terms.worth(planner.trial(repeat).scores, cohort)[:, 0]
         for rule in rules:
             priority = planner.ladder(rule, terms, cohort, repeat, fill=True).priority[:, 0]
-            ranking, rho = (
-                Ranking.of(priority, design.weights, evidence.folds),
-                planner.rho(rule, cohort, repeat, True),
-            )
+            ranking = Ranking.of(priority, design.weights, evidence.folds)
+            rho = planner.rho(rule, cohort, repeat, only_ranks=True)
             area = Targeting(design, ranking, worth - design.weights @ worth, rho).area("QINI")
             rows.append({"rule": rule, **area.cells()})
         areas.append(pd.DataFrame(rows))
     qini = Result(
         "Qini coefficient: the net gain over a lottery, averaged over all shares",
-        with_intervals(median_over_repeats(areas), planner.repeats[0].df, "greater"),
-        ["Intervals are 95%. p-values are one-sided, for better than random.", NOISE_NOTE],
+        summary(areas, planner.repeats[0].df, "greater"),
+        [BETTER_THAN_RANDOM_NOTE, NOISE_NOTE],
     )
     notes = [f"{gain_note(planner.experiment)} {_NET_NOTE}", _RANDOM_NOTE, TWO_SIDED_NOTE, NOISE_NOTE]
     table = _curves(planner, rules, terms, cohort, "share", limits)
@@ -132,18 +122,10 @@ def compare_policies(planner: Planner, rules: Sequence[str], terms: Terms) -> Po
     return _comparison("Policies side by side", planner, table, note)
 
 
-def grid(name: str, given: Grid, default: Floats, check: Callable[[str, object], float]) -> Floats:
-    if given is None:
-        return default
-    values = np.unique([check(name, value) for value in (given if isinstance(given, Iterable) else [given])])
-    if not len(values):
-        raise InputError(f"`{name}` is empty. Give at least one number, or leave it out.")
-    return values
-
-
 def spend_grid(spends: Grid, cohort: Cohort, weights: Floats) -> Floats:
     """Budgets per person; by default up to the cost of giving everyone the dearest arm."""
-    return grid("spends", spends, np.unique(_STEPS * float(f"{(weights @ cohort.costs).max():.12g}")), amount)
+    dearest = float(f"{(weights @ cohort.costs).max():.12g}")  # without the rounding error of a mean
+    return grid("spends", spends, np.unique(TWENTIETHS * dearest), amount)
 
 
 def _curves(
@@ -163,9 +145,7 @@ def _curves(
                 excess_rows.append(valuation.over_random(worth).cells())
         gains.append(pd.DataFrame(gain_rows))
         excesses.append(pd.DataFrame(excess_rows))
-    table, excess = (
-        with_intervals(median_over_repeats(part), planner.repeats[0].df) for part in (gains, excesses)
-    )
+    table, excess = summary(gains, planner.repeats[0].df), summary(excesses, planner.repeats[0].df)
     return table.assign(
         random=table["estimate"] - excess["estimate"],
         over_random=excess["estimate"],
@@ -177,18 +157,14 @@ def _curves(
 
 def _best_share_rows(planner: Planner, rules: Sequence[str], terms: Terms) -> pd.DataFrame:
     cohort, trial, rows = planner.cohort(terms), planner.trial(), []
-    paths = np.array(
-        [
-            [
-                planner.rehearsed_path(rehearsal, rule, terms, cohort, _CANDIDATE_SHARES, fill=True)
-                for rule in rules
-            ]
-            for rehearsal in planner.rehearsals(rules)
-        ]
-    )
-    for rule, by_fold in zip(rules, _CANDIDATE_SHARES[paths.argmax(axis=2)].T, strict=True):
+    peaks: dict[str, list[float]] = {rule: [] for rule in rules}  # a share for each fold
+    for rehearsal in planner.rehearsals(rules):
+        for rule in rules:
+            path = planner.rehearsed_path(rehearsal, rule, terms, cohort, _CANDIDATE_SHARES, fill=True)
+            peaks[rule].append(_CANDIDATE_SHARES[path.argmax()])
+    for rule, by_fold in peaks.items():
         whole = valued(trial, planner.ladder(rule, terms, cohort, fill=True), terms, cohort, CHOICE_RHO)
-        rows.append(_row("best_share", rule, replace(whole, limit=by_fold[trial.folds]), terms, cohort))
+        rows.append(_row("best_share", rule, replace(whole, limit=np.array(by_fold)[trial.folds]), terms, cohort))
     return pd.DataFrame(rows)
 
 

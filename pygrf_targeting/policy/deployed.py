@@ -19,7 +19,7 @@ from pygrf_targeting.crossfit.settings import Settings
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.policy import plots, storage
 from pygrf_targeting.policy.arm_scores import ArmScores
-from pygrf_targeting.policy.origin import Origin
+from pygrf_targeting.policy.origin import Origin, without_missing_codes
 from pygrf_targeting.policy.scorers import RuleScorer, Scorer, TreeScorer
 from pygrf_targeting.policy.terms import Terms
 from pygrf_targeting.policy.values import value_notes, value_table, valued
@@ -53,18 +53,12 @@ class Policy:
         table: pd.DataFrame,
         *notes: str,
     ) -> "Policy":
-        if isinstance(scorer, TreeScorer):
-            description = "\n".join(
-                [*scorer.wording(arms).sentences(), terms.cost_sentence(arms[1:])]
-            ).strip()
-        else:
-            description = terms.sentence(arms[1:], not isinstance(scorer, RuleScorer) or scorer.is_effect)
+        description = _description(scorer, terms, arms)
         estimates = tuple((str(column), tuple(values.tolist())) for column, values in table.items())
         notes = (*notes, *value_notes(table, terms, experiment))
         if where := experiment.data.attrs.get(WHERE):
             description += f"\nIt was learned on rows where {where}, so give it only such rows."
-        coded = [column for column in _needed_columns(scorer, terms) if column != terms.assign_by]
-        origin = Origin.of(experiment, scorer.encoding, coded)
+        origin = Origin.of(experiment, scorer.encoding, _needed_columns(scorer, terms))
         return cls(
             name, description, arms, experiment.higher_is_better, terms, scorer, estimates, notes, origin
         )
@@ -118,7 +112,8 @@ class Policy:
                 "The policy was fitted on this experiment, or on most of its rows, where it would look "
                 "better than it is. Its cross-fitted value is in `policy.value`."
             )
-        ladder, _, cohort = self.scorer.rank(frame, design, self.terms, self.terms.cohort_of(experiment))
+        self.terms.cohort_of(experiment)  # refuses columns that are not fit to target on
+        ladder, _, cohort = self.scorer.rank(frame, design, self.terms, self.terms.cohort(frame))
         arm = experiment.w.astype(np.int64) if len(self.arms) == 2 else self._arms_of(experiment)
         trial = ArmScores.cross_fit(experiment, arm, self.arms, settings, runner).trial()
         # The policy owes nothing to these rows, so they are ranked together, as `assign` would rank them.
@@ -153,7 +148,7 @@ class Policy:
 
     def _read(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
         """The rows as the experiment's were read, and their design matrix."""
-        frame = self.origin.conformed(frame)
+        frame = without_missing_codes(frame, self.origin.missing_codes, self.terms.assign_by)
         design = self.scorer.encoding.encode(frame)
         self.origin.check(self.scorer.encoding, design)
         return frame, design
@@ -168,6 +163,12 @@ class Policy:
             raise InputError(
                 f"The policy was made with higher_is_better={self.higher_is_better}. Declare the same here."
             )
+        is_ours = {label: cells.meaning(label) == cells.meaning(self.arms[1]) for label in experiment.arms.unique()}
+        if len(self.arms) == 2 and any(is_ours.values()) and np.any(experiment.arms.map(is_ours) != experiment.w):
+            raise InputError(
+                f"The policy gives {self.arms[1]!r}, but this experiment's treatment is "
+                f"{experiment.treated_label!r}. Declare treated={self.arms[1]!r}."
+            )
 
     def _arms_of(self, experiment: Experiment) -> np.ndarray:
         code = {cells.meaning(label): at for at, label in enumerate(self.arms) if at}
@@ -180,6 +181,12 @@ class Policy:
                 f"arms are {cells.listed(found, 10)}. Make them the same."
             )
         return np.asarray(experiment.arms.map(found).fillna(0), np.int64)
+
+
+def _description(scorer: Scorer, terms: Terms, arms: tuple[str, ...]) -> str:
+    if isinstance(scorer, TreeScorer):
+        return "\n".join([*scorer.wording(arms).sentences(), terms.cost_sentence(arms[1:])]).strip()
+    return terms.sentence(arms[1:], not isinstance(scorer, RuleScorer) or scorer.is_effect)
 
 
 def _needed_columns(scorer: Scorer, terms: Terms) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import checks
+from pygrf_targeting.core import checks, precision
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import as_frame, column_of
 from pygrf_targeting.crossfit.runner import Runner
@@ -56,12 +56,12 @@ def dose_response(
             f"{num_bootstrap} resamples are too few for an interval. Set `num_bootstrap` to 0, or 10 or more."
         )
     cores = Runner(num_threads).cores
-    dose = roles.one_name("dose", dose)
-    experiment = _any_dose_against_none(as_frame(data, "data"), outcome, dose, covariates, cluster, weights)
+    frame = as_frame(data, "data")
+    dose = roles.name_in(frame, "dose", dose)
+    experiment = _any_dose_against_none(frame, outcome, dose, covariates, cluster, weights)
     units = np.arange(len(experiment)) if experiment.cluster_codes is None else experiment.cluster_codes
-    sample = DoseSample(
-        experiment.design_matrix, experiment.numbers(dose), experiment.y, experiment.sample_weights, units
-    )
+    doses = precision.as_written(experiment.numbers(dose))
+    sample = DoseSample(experiment.design_matrix, doses, experiment.y, experiment.sample_weights, units)
     _check_size(sample, dose)
     if learner is not None:
         _check_learner(learner, experiment)
@@ -98,8 +98,9 @@ def _any_dose_against_none(
             f"The dose {dose!r} must be 0 in some rows and above 0 in others, since effects are measured "
             "against no treatment. A missing dose is never taken for 0, so fill in any that mean it."
         )
-    names = roles.names("covariates", covariates)
-    if dose in (outcome, cluster, weights, *names):
+    names = roles.names_in(frame, "covariates", covariates)
+    others = {"outcome": outcome, "cluster": cluster, "weights": weights}
+    if dose in names or any(dose in roles.names_in(frame, role, name) for role, name in others.items()):
         raise InputError(f"The dose {dose!r} can have no second role. Remove it from the other arguments.")
     indicator = f"{dose} above 0"
     frame = frame.assign(**{indicator: np.sign(amounts)})

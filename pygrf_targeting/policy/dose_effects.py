@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import checks
+from pygrf_targeting.core import checks, precision
 from pygrf_targeting.core.arrays import Floats, Mask
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
 from pygrf_targeting.core.frames import as_frame, column_of
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.data import Experiment, roles, views
+from pygrf_targeting.evaluation.grids import Grid, grid
 from pygrf_targeting.evaluation.inference import with_intervals
 from pygrf_targeting.policy import plots
-from pygrf_targeting.policy.costs import Grid, grid
 from pygrf_targeting.policy.dose_models import DoseModel, DoseSample
+from pygrf_targeting.policy.origin import missing_codes, without_missing_codes
 from pygrf_targeting.policy.terms import amount
 
 if TYPE_CHECKING:
@@ -36,13 +37,14 @@ class DoseCurve(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         dose, outcome, _ = self._labels
-        table = self._table if "level" in self._table else self._table.assign(level="everyone")
-        return plots.curves(ax, table, "level", "dose", dose, f"Effect on {outcome}")
+        return plots.curves(ax, self._by_level(), "level", "dose", dose, f"Effect on {outcome}")
 
     def heat_map(self, ax: "Axes | None" = None) -> "Axes":
         """Effects by level and dose. Cells in which nobody had about that dose are hatched."""
-        table = self._table if "level" in self._table else self._table.assign(level="everyone")
-        return plots.heat_map(ax, table, *self._labels)
+        return plots.heat_map(ax, self._by_level(), *self._labels)
+
+    def _by_level(self) -> pd.DataFrame:
+        return self._table if "level" in self._table else self._table.assign(level="everyone")
 
 
 class DoseResponse(Result):
@@ -99,6 +101,8 @@ class DoseResponse(Result):
                 raise InputError(f"The dose {dose!r} is missing or negative in some rows. Give each a dose.")
         else:
             doses = np.full(len(frame), amount("dose", dose))
+        doses = precision.as_written(doses)
+        frame = without_missing_codes(frame, missing_codes(self.experiment, self.experiment.covariates))
         covariates = self.experiment.encoding.encode(frame)
         estimate, *replicated = (
             model.effects(covariates, doses[:, None])[:, 0] for model in (self._model, *self._replicates)
@@ -125,7 +129,7 @@ class DoseResponse(Result):
         default = np.unique(observed)
         if len(default) > _MAX_DOSES:
             default = np.unique(np.quantile(observed, np.linspace(0, 1, _MAX_DOSES), method="inverted_cdf"))
-        points = grid("doses", doses, default, amount)
+        points = precision.as_written(grid("doses", doses, default, amount))
         nearest = np.searchsorted((points[1:] + points[:-1]) / 2, sample.dose)
         levels = {"": np.ones(len(experiment), bool)}
         if by is not None:

@@ -9,17 +9,10 @@ import pandas as pd
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.data import roles, views
-from pygrf_targeting.evaluation.inference import (
-    NOISE_NOTE,
-    TWO_SIDED_NOTE,
-    Estimate,
-    median_over_repeats,
-    with_intervals,
-)
+from pygrf_targeting.evaluation.inference import NOISE_NOTE, TWO_SIDED_NOTE, Estimate, summary
 from pygrf_targeting.policy import plots
 from pygrf_targeting.policy.planner import Planner
 from pygrf_targeting.policy.terms import Terms
-from pygrf_targeting.policy.valuation import Valuation
 from pygrf_targeting.policy.values import gain_note
 
 if TYPE_CHECKING:
@@ -55,7 +48,7 @@ def equity(planner: Planner, rule: str, terms: Terms, favour_worst_off: float | 
         TWO_SIDED_NOTE,
         NOISE_NOTE,
     ]
-    table = with_intervals(median_over_repeats(tables), planner.repeats[0].df)
+    table = summary(tables, planner.repeats[0].df)
     return Result(f"What welfare weights cost and buy under {rule}", table, notes)
 
 
@@ -66,27 +59,20 @@ def selection_rates(
     if not groups:
         raise InputError("`by` is empty. Name at least one column.")
 
-    def table(valuation: Valuation, centred: bool) -> pd.DataFrame:
-        design, rows = valuation.trial.design, []
-        treated = valuation.chances[:, 0]
-        overall = valuation.trial.average(treated)
+    design, rate_tables, gap_tables = planner.repeats[0].design, [], []
+    for valuation in planner.valuations(rule, terms, favour_worst_off)[0]:
+        treated, rate_rows, gap_rows = valuation.chances[:, 0], [], []
+        overall = design.mean(treated)
         for name, levels in groups.items():
             for level, members in levels.items():
                 mean, influence = design.group_mean(treated, members)
                 rate = Estimate(mean, design.totals(influence))
-                shown = rate.minus(overall) if centred else rate
-                rows.append(
-                    {"column": name, "level": level, "rows": int(members.sum()), **shown.cells(pooled=False)}
-                )
-        return pd.DataFrame(rows)
-
-    valuations, _ = planner.valuations(rule, terms, favour_worst_off)
-    rates, gaps = (
-        with_intervals(
-            median_over_repeats([table(one, centred) for one in valuations]), planner.repeats[0].df
-        )
-        for centred in (False, True)
-    )
+                row = {"column": name, "level": level, "rows": int(members.sum())}
+                rate_rows.append(row | rate.cells(pooled=False))
+                gap_rows.append(rate.minus(overall).cells(pooled=False))
+        rate_tables.append(pd.DataFrame(rate_rows))
+        gap_tables.append(pd.DataFrame(gap_rows))
+    rates, gaps = summary(rate_tables, design.df), summary(gap_tables, design.df)
     highest = rates.groupby("column")["estimate"].transform("max")
     notes = [
         "The estimate is the share of the group that is treated. ratio divides it by the column's highest.",

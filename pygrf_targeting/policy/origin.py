@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pygrf_targeting.core import cells
 from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.core.encoding import Encoding
+from pygrf_targeting.core.encoding import EncodedColumn, Encoding
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
 from pygrf_targeting.core.frames import MISSING_CODES, column_of, spelling_among, value_labels
 from pygrf_targeting.data import Experiment
@@ -16,6 +17,8 @@ from pygrf_targeting.data.reading.columns import without_codes
 _STRAY_SHARE = 0.01  # fewer may be a long tail
 _ENOUGH_ROWS = 30  # to speak of a cohort's median and spread
 _MANY_PATTERNS = 200
+
+MissingCodes = tuple[tuple[str, tuple[str, ...]], ...]  # by column, as `read_data` was told them
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,23 @@ class Spread:
     two_valued: bool
 
     @classmethod
-    def of(cls, name: str, is_date: bool, values: Floats) -> "Spread":
+    def of(cls, column: EncodedColumn, values: Floats) -> "Spread | None":
+        """None for categories, and for a column that does not vary."""
+        values = values[~np.isnan(values)]
+        if column.kind not in ("number", "date") or not len(values) or np.ptp(values) == 0:
+            return None
         marks = np.quantile(values, [0, 0.05, 0.95, 1], method="inverted_cdf")
         two_valued = bool(np.isin(values, marks[[0, -1]]).all())
         if not two_valued:
             step = 10 ** np.floor(np.log10((marks[2] - marks[1]) or np.ptp(marks)) - 1)
             marks = np.append(np.floor(marks[:2] / step), np.ceil(marks[2:] / step)) * step
         lowest, low, high, highest = marks.tolist()
-        return cls(name, is_date, lowest, low, high, highest, two_valued)
+        return cls(column.name, column.kind == "date", lowest, low, high, highest, two_valued)
 
     def check(self, values: Floats) -> None:
-        """`values` are a cohort's, without the missing ones."""
-        known = [self.lowest, self.highest]
-        other = values[~np.isin(values, known)]
+        """Speak up if a cohort's values seem to be coded otherwise."""
+        values = values[~np.isnan(values)]
+        other = values[~np.isin(values, [self.lowest, self.highest])]
         if self.two_valued and len(other) and len(np.unique(values)) <= 2 and not self.is_date:
             raise InputError(
                 f"Column {self.name!r} holds {other[0]:g} (yes counts as 1, no as 0), but in the experiment "
@@ -70,29 +77,49 @@ class Spread:
         warn(f"Column {self.name!r} {problem}. {remedy}", DataWarning)
 
 
+@dataclass(frozen=True)
+class RuleColumn:
+    """A column that a rule reads beside the covariates, so that a cohort's is read on the same scale."""
+
+    encoded: EncodedColumn
+    spread: Spread | None
+
+    @classmethod
+    def of(cls, experiment: Experiment, name: str, only_ranks: bool) -> "RuleColumn":
+        """A rule that `only_ranks` by the column does not depend on its units."""
+        column = column_of(experiment.data, name, "rules")
+        has_order = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+        if has_order or column.dtype.kind == "M":
+            encoded = EncodedColumn.learn(name, column)
+        else:
+            encoded = EncodedColumn(name, "number", as_written=True)
+        spread = Spread.of(encoded, encoded.as_numbers(column))
+        return cls(encoded, spread if spread and (spread.two_valued or not only_ranks) else None)
+
+    def read(self, cohort: pd.DataFrame) -> Floats:
+        values = self.encoded.as_numbers(column_of(cohort, self.encoded.name, "rule"))
+        if self.spread:
+            self.spread.check(values)
+        return values
+
+
 @dataclass(frozen=True, eq=False)
 class Origin:
     num_rows: int
     sketch: Floats  # see `_sketch`
     spreads: tuple[Spread, ...]
-    missing_codes: tuple[tuple[str, tuple[str, ...]], ...]  # by column, as `read_data` was told them
+    missing_codes: MissingCodes
     complete: tuple[str, ...]  # the covariates without a missing value
 
     @classmethod
     def of(cls, experiment: Experiment, encoding: Encoding, columns: Iterable[str]) -> "Origin":
         """`columns` are all that a cohort must have; `encoding` is that of the covariates among them."""
         design = experiment.design_matrix[:, list(map(experiment.encoding.names.index, encoding.names))]
-        spreads, complete = [], []
-        for column, values in zip(encoding.columns, _first_columns(encoding, design), strict=True):
-            if not np.isnan(values).any():
-                complete.append(column.name)
-            known = values[~np.isnan(values)]
-            if column.kind in ("number", "date") and len(known) and np.ptp(known) > 0:
-                spreads.append(Spread.of(column.name, column.kind == "date", known))
-        declared = experiment.data.attrs.get(MISSING_CODES, {})
-        spelled = (spelling_among(name, list(declared)) for name in columns)
-        codes = tuple((name, tuple(declared[name])) for name in spelled if name in declared)
-        return cls(len(experiment), _sketch(experiment, design)[0], tuple(spreads), codes, tuple(complete))
+        first = dict(zip(encoding.columns, _first_columns(encoding, design), strict=True))
+        spreads = tuple(spread for column, values in first.items() if (spread := Spread.of(column, values)))
+        complete = tuple(column.name for column, values in first.items() if not np.isnan(values).any())
+        codes = missing_codes(experiment, columns)
+        return cls(len(experiment), _sketch(experiment, design)[0], spreads, codes, complete)
 
     def overlaps(self, experiment: Experiment, design: Floats) -> bool:
         """Whether an experiment, with this design matrix, is largely the policy's own training rows."""
@@ -101,23 +128,11 @@ class Origin:
         distance = np.mean((sketch - self.sketch) ** 2) / (self.num_rows + len(experiment))
         return bool(distance <= (0.5 if patterns >= _MANY_PATTERNS else 0.002))
 
-    def conformed(self, cohort: pd.DataFrame) -> pd.DataFrame:
-        """The cohort without the experiment's missing codes."""
-        names = list(map(str, cohort.columns))
-        for name, codes in self.missing_codes:
-            if spelling_among(name, names) in names:  # if it is not, the scorer says so
-                column = column_of(cohort, name, "cohort")
-                cohort = cohort.assign(
-                    **{str(column.name): without_codes(column, codes, value_labels(column))}
-                )
-        return cohort
-
     def check(self, encoding: Encoding, design: Floats) -> None:
         """Speak up about whatever a cohort's design matrix holds and the experiment's never did."""
         columns = dict(zip((c.name for c in encoding.columns), _first_columns(encoding, design), strict=True))
         for spread in self.spreads:
-            values = columns[spread.name]
-            spread.check(values[~np.isnan(values)])
+            spread.check(columns[spread.name])
         for name in self.complete:
             if gaps := np.isnan(columns[name]).sum():
                 warn(
@@ -125,6 +140,36 @@ class Origin:
                     "experiment, so what the policy does with those rows is a guess. Try to fill them in.",
                     DataWarning,
                 )
+
+
+def missing_codes(experiment: Experiment, columns: Iterable[str]) -> MissingCodes:
+    declared = experiment.data.attrs.get(MISSING_CODES, {})
+    spelled = (spelling_among(name, list(declared)) for name in columns)
+    return tuple((name, tuple(declared[name])) for name in spelled if name in declared)
+
+
+def without_missing_codes(cohort: pd.DataFrame, declared: MissingCodes, ids: str | None = None) -> pd.DataFrame:
+    """The cohort with those codes made missing. In the column of `ids`, a 99 may be somebody's, and stays."""
+    cohort, names = cohort.copy(deep=False), list(map(str, cohort.columns))
+    for name, codes in declared:
+        if (found := spelling_among(name, names)) not in names:
+            continue  # whatever needs the column says so
+        column = column_of(cohort, name, "cohort")
+        if ids is not None and found == spelling_among(ids, names):
+            _warn_of_shared_codes(column, [code for code in codes if code.isdigit()])
+            codes = tuple(code for code in codes if not code.isdigit())
+        cohort.isetitem(names.index(found), without_codes(column, codes, value_labels(column)).array)
+    return cohort
+
+
+def _warn_of_shared_codes(ids: pd.Series, codes: list[str]) -> None:
+    coded = ids[without_codes(ids, codes, {}).isna() & ids.notna()]
+    if len(shared := coded[coded.duplicated()].unique()):
+        warn(
+            f"Column {ids.name!r} holds {cells.listed(map(cells.text, shared))}, which meant missing in the "
+            "experiment. Those rows are assigned together; if they are no group, give each an ID.",
+            DataWarning,
+        )
 
 
 def _first_columns(encoding: Encoding, design: Floats) -> Iterable[Floats]:

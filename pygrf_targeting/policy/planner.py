@@ -1,23 +1,23 @@
 """Turns cross-fitted rules into valued policies. Any choice of rule or share is made within folds."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.encoding import Encoding
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.crossfit.schemes import FirstStage, fit_all_rows
+from pygrf_targeting.crossfit.recipe import FIRST_STAGE
+from pygrf_targeting.crossfit.schemes import FirstStage
 from pygrf_targeting.crossfit.settings import derive_seed
-from pygrf_targeting.crossfit.tasks import Arrays
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.evaluation.evidence import Evidence, Priority
 from pygrf_targeting.policy.deployed import Policy
 from pygrf_targeting.policy.ladder import Ladder
-from pygrf_targeting.policy.scorers import RuleScorer, WorstOffWeights, forests_read_by
+from pygrf_targeting.policy.origin import RuleColumn
+from pygrf_targeting.policy.scorers import RuleScorer, WorstOffWeights
 from pygrf_targeting.policy.terms import Cohort, Terms, amount
 from pygrf_targeting.policy.valuation import CHOICE_RHO, Spending, Trial, Valuation, arm_scores
 from pygrf_targeting.policy.values import value_table, valued
@@ -67,6 +67,7 @@ class Planner:
     second: SecondStage
     first: FirstStage  # of the first repeat, which is therefore the one that choices within folds use
     repeats: tuple[Evidence, ...]
+    _on_all_rows: dict[str, tuple[CompiledForest, Floats]] = field(default_factory=dict)  # grown when needed
 
     @property
     def arms(self) -> tuple[str, str]:
@@ -155,12 +156,12 @@ class Planner:
                 f"{rule} did best of {len(names)} rules. The value is that of choosing a rule within "
                 "each fold's training rows, so the choice does not flatter it."
             )
-        if favour_worst_off is not None:
-            notes.append(
-                f"Benefits count up to {favour_worst_off:g} times as much at the worst predicted baseline."
-            )
         scorer = self._scorer(self.rules[rule], favour_worst_off)
-        return Policy.of(rule, self.experiment, self.arms, terms, scorer, table, *notes)
+        policy = Policy.of(rule, self.experiment, self.arms, terms, scorer, table, *notes)
+        if favour_worst_off is None:
+            return policy
+        favour = f"Benefits count {favour_worst_off:g} times as much at the worst predicted baseline as at the best."
+        return replace(policy, description=f"{policy.description}\n{favour}")
 
     def scores_without(self, fold: int) -> Floats:
         """Scores for the other folds' rows that owe nothing to this fold's outcomes; 0 for its own."""
@@ -224,26 +225,35 @@ class Planner:
             baseline
         )
 
-    @cached_property
-    def _all_rows(self) -> tuple[dict[str, CompiledForest], Arrays]:
-        return fit_all_rows(self.second.sample, self.second.settings, self.second.num_threads)
-
     def _scorer(self, rule: Rule, favour_worst_off: float | None) -> RuleScorer:
         second, columns = self.second, tuple(option(rule, "columns"))
+        scales = tuple(RuleColumn.of(self.experiment, name, isinstance(rule, Column)) for name in columns)
         if isinstance(rule, Column):
             return RuleScorer(
-                rule.name, False, second.higher_is_better, Encoding(()), columns, rule, None, None, None
+                rule.name,
+                False,
+                second.higher_is_better,
+                Encoding(()),
+                columns,
+                rule,
+                None,
+                None,
+                None,
+                scales,
             )
-        forests, out_of_bag = self._all_rows
+        read = {*option(rule, "first_stage"), *([] if favour_worst_off is None else ["baseline"])}
+        forests, out_of_bag = {}, dict.fromkeys(FIRST_STAGE, np.full(len(self.experiment), np.nan))
+        for name in sorted(read):
+            if name not in self._on_all_rows:
+                self._on_all_rows[name] = second.grow_on_all_rows(name)
+            forests[name], out_of_bag[name] = self._on_all_rows[name]
         everyone = np.ones(len(self.experiment), bool)
         fitted = rule.fit(second.training(everyone, out_of_bag["baseline"], out_of_bag["effect"], "all rows"))
-        read, worst_off = forests_read_by(fitted), None
+        worst_off = None
         if favour_worst_off is not None:
-            read.add("baseline")
             worst_off = WorstOffWeights.learn(
                 out_of_bag["baseline"], second.sample.weights, favour_worst_off, second.higher_is_better
             )
-        baseline, effect = (forests[name] if name in read else None for name in ("baseline", "effect"))
         return RuleScorer(
             rule.name,
             rule.is_effect,
@@ -251,7 +261,8 @@ class Planner:
             self.experiment.encoding,
             columns,
             fitted,
-            baseline,
-            effect,
+            forests.get("baseline"),
+            forests.get("effect"),
             worst_off,
+            scales,
         )

@@ -1,6 +1,5 @@
 """What a deployed policy predicts with. Each scorer is a frozen dataclass of arrays, so it can be stored."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import cast
@@ -11,16 +10,15 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.encoding import Encoding
 from pygrf_targeting.core.frames import column_of, columns_of
+from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import roles
 from pygrf_targeting.policy.arm_forest import arm_effects
 from pygrf_targeting.policy.ladder import Ladder
+from pygrf_targeting.policy.origin import RuleColumn
 from pygrf_targeting.policy.terms import Cohort, Terms
 from pygrf_targeting.policy.tree import Leaf, Tree, arms_of, leaves_of
 from pygrf_targeting.policy.tree_wording import Wording
-from pygrf_targeting.rules.direct import Baseline, Cate, Column
-from pygrf_targeting.rules.forests import FittedPrediction
-from pygrf_targeting.rules.parametric import CovariateTerms, FittedRegression, LevelTerms, LogOddsTerms
 from pygrf_targeting.rules.protocol import FittedRule, Rows, Rule, priorities
 
 _ROWS_PER_THREAD = 1000
@@ -61,12 +59,15 @@ class RuleScorer:
     baseline: CompiledForest | None
     effect: CompiledForest | None
     worst_off: WorstOffWeights | None
+    scales: tuple[RuleColumn, ...] = ()  # of `columns`; files of format 1 have none
 
     def rank(
         self, frame: pd.DataFrame, design: Floats, terms: Terms, cohort: Cohort
     ) -> tuple[Ladder, Floats, Cohort]:
         """The rows' ladders and priorities, and the cohort with any welfare weights that are predicted."""
-        columns = {name: roles.ranking_values(column_of(frame, name, "rule")) for name in self.columns}
+        columns = {scale.encoded.name: scale.read(frame) for scale in self.scales} or {
+            name: roles.ranking_values(column_of(frame, name, "rule")) for name in self.columns
+        }
         baseline, effect = (
             np.full(len(frame), np.nan) if forest is None else forest.predict_from(leaf_sums(forest, design))
             for forest in (self.baseline, self.effect)
@@ -76,17 +77,6 @@ class RuleScorer:
         predicted = priorities(cast(Rule, self), self.rule, rows, self.higher_is_better)
         cohort = cohort.favouring(None if self.worst_off is None else self.worst_off.of(baseline))
         return *terms.rank(predicted[:, None], self.is_effect, cohort), cohort
-
-
-def forests_read_by(rule: FittedRule) -> set[str]:
-    match rule:
-        case Column() | FittedPrediction() | FittedRegression(terms=CovariateTerms()):
-            return set()
-        case Cate():
-            return {"effect"}
-        case Baseline() | FittedRegression(terms=LogOddsTerms(hybrid=False) | LevelTerms(hybrid=False)):
-            return {"baseline"}
-    return {"baseline", "effect"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +136,7 @@ Scorer = RuleScorer | ArmScorer | TreeScorer
 
 def leaf_sums(forest: CompiledForest, design: Floats) -> Floats:
     """`forest.sums`, on several cores if there are many rows."""
-    threads = min(os.cpu_count() or 1, len(design) // _ROWS_PER_THREAD)
+    threads = min(Runner().cores, len(design) // _ROWS_PER_THREAD)
     if threads < 2:
         return forest.sums(design)
     with ThreadPoolExecutor(threads) as pool:

@@ -9,7 +9,7 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import cells, checks, formatting
+from pygrf_targeting.core import cells, checks, formatting, precision
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import column_of
@@ -259,7 +259,7 @@ def _amounts(frame: pd.DataFrame, name: str, argument: str) -> Floats:
             f"The {argument} column {name!r} is missing or negative in {bad:,} rows. Give every row a number "
             "of at least 0."
         )
-    return values
+    return precision.as_written(values)  # or 500 costs of 0.2 from a Stata file would exceed 100
 
 
 def _groups(column: pd.Series) -> Integers:

@@ -27,14 +27,6 @@ class Trial:
     folds: Integers
     scores: Floats
 
-    @property
-    def df(self) -> int:
-        return self.design.num_units - 1
-
-    def average(self, values: Floats) -> Estimate:
-        mean = float(self.design.weights @ values)
-        return Estimate(mean, self.design.totals(values - mean))
-
 
 def arm_scores(
     outcome: Floats, arm: Floats, propensities: Floats, baseline: Floats, effects: Floats

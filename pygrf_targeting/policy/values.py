@@ -6,12 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pygrf_targeting.data import Experiment
-from pygrf_targeting.evaluation.inference import (
-    NOISE_NOTE,
-    TWO_SIDED_NOTE,
-    median_over_repeats,
-    with_intervals,
-)
+from pygrf_targeting.evaluation.inference import NOISE_NOTE, TWO_SIDED_NOTE, summary
 from pygrf_targeting.policy.ladder import Ladder
 from pygrf_targeting.policy.terms import Cohort, Terms
 from pygrf_targeting.policy.valuation import Spending, Trial, Valuation
@@ -47,15 +42,17 @@ def value_table(
             facts["spend"] = valuation.mean(cohort.costs)
         return pd.DataFrame([{"measure": name, **found.cells(), **facts} for name, found in measures.items()])
 
-    return with_intervals(median_over_repeats(list(map(table, repeats))), repeats[0].trial.df)
+    return summary(list(map(table, repeats)), repeats[0].trial.design.df)
 
 
 def value_notes(table: pd.DataFrame, terms: Terms, experiment: Experiment) -> list[str]:
     *measures, _ = table["measure"]
+    lottery = "treats as many" if terms.spend is None else "spends as much"
     meanings = [
         gain_note(experiment),
         *(_MEANINGS[name] for name in measures[1:]),
-        f"over_random is the {measures[-1]} less that of a lottery that spends as much on each arm.",
+        f"over_random is the {measures[-1]} less that of a lottery that {lottery}"
+        + (", arm by arm." if terms.num_arms > 1 else "."),
     ]
     notes = [
         " ".join(meanings),

@@ -3,7 +3,7 @@
 `execution` stands for the arguments of `analyze` that change no number, such as `cache` and `num_threads`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from itertools import count
@@ -12,14 +12,13 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from pygrf_targeting.core.arrays import Floats, Mask
+from pygrf_targeting.core.arrays import Arrays, Floats, Mask
 from pygrf_targeting.core.errors import InputError, TargetingWarning
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.crossfit.cache import Cache
+from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import derive_seed
-from pygrf_targeting.crossfit.tasks import Arrays, Recipe
 from pygrf_targeting.evaluation.curves import PolicyCurves, policy_curves
 from pygrf_targeting.replication.stacking import stack
 from pygrf_targeting.rules import fitting
@@ -95,14 +94,11 @@ def refit_within_folds(study: Study, rules: Rules = None, **execution: Any) -> d
     for fold in folds:
         propensity[fold] = _logit_propensity(sample.take(fold))
 
-    sizes = settings.num_trees, max(50, settings.num_trees // 4)
     tasks = [
-        _WithinFoldTask(
-            fold, Recipe(*sizes, dict(settings.forest_options), derive_seed(settings.seed, "within", k))
-        )
+        _WithinFoldTask(fold, Recipe.whole(settings, derive_seed(settings.seed, "within", k)))
         for k, fold in enumerate(folds)
     ]
-    with closing(_runner(execution).run(sample, tasks, "Growing forests within folds")) as results:
+    with closing(Runner.of(**execution).run(sample, tasks, "Growing forests within folds")) as results:
         for fold, arrays in zip(folds, results, strict=True):
             baseline[fold], effect[fold] = arrays["baseline"], arrays["effect"]
 
@@ -144,8 +140,3 @@ def _logit_propensity(sample: Sample) -> Floats:
 
 def _settings(study: Study) -> dict[str, Any]:
     return asdict(study.settings) | {"num_repeats": 1, "folds": study.repeats[0].folds}
-
-
-def _runner(execution: Mapping[str, Any]) -> Runner:
-    cache = execution.get("cache")
-    return Runner(**{**execution, "cache": None if cache is None else Cache(cache)})

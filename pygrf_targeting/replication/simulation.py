@@ -1,26 +1,30 @@
 """The simulation of the paper's section 5.3: which rule wins as effects vary more beyond the baseline."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
-from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core import checks, plotting
-from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.core.errors import DataWarning, InputError
+from pygrf_targeting.core.arrays import Arrays, Floats, Integers
+from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.crossfit.settings import derive_seed
-from pygrf_targeting.data import Experiment
+from pygrf_targeting.crossfit.runner import Runner
+from pygrf_targeting.crossfit.sample import Sample
+from pygrf_targeting.crossfit.schemes import block_tasks, combine
+from pygrf_targeting.crossfit.settings import Settings, derive_seed
 from pygrf_targeting.evaluation.inference import with_intervals
 from pygrf_targeting.evaluation.ranking import Ranking
 from pygrf_targeting.replication.stacking import Stacked
 from pygrf_targeting.rules import fitting
+from pygrf_targeting.rules.catalogue import NAMED
 from pygrf_targeting.rules.parametric import CLIP_FACTOR
-from pygrf_targeting.study import Study, analyze
+from pygrf_targeting.rules.second_stage import SecondStage
+from pygrf_targeting.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +62,8 @@ def lambda_simulation(
 
     The truth is the study's baseline, plus an effect in log-odds that varies lambda times as much as the
     causal forest's. Rows are redrawn independently, at their own propensities. Every lambda and draw is a
-    study of its own, with this study's settings unless `num_trees` is given. `execution` goes to `analyze`.
+    study of its own, with this study's settings unless `num_trees` is given. `execution` takes the arguments
+    of `analyze` that change no number; a cache and an executor get whole draws.
     """
     if not study.experiment.is_binary:
         raise InputError(
@@ -71,64 +76,88 @@ def lambda_simulation(
         raise InputError(f"`lambdas` must be one or more numbers from 0 up, not {strengths!r}.")
     checks.whole_number("num_draws", num_draws, 2)
     size = round(checks.fraction("share_of_rows", share_of_rows) * len(study.experiment))
-    settings = asdict(study.settings) | {"num_repeats": 1} | execution
-    if num_trees is not None:
-        settings["num_trees"] = num_trees
+    trees = study.settings.num_trees if num_trees is None else num_trees
+    settings, runner = replace(study.settings, num_trees=trees, num_repeats=1), Runner.of(**execution)
 
-    draws = [
-        curve.assign(draw=draw)
-        for draw in range(num_draws)
-        for curve in _one_draw(
-            study, size, strengths, derive_seed(study.settings.seed, "lambda", draw), settings
+    same_people = np.random.default_rng(derive_seed(settings.seed, "lambda rows"))
+    rows = np.sort(same_people.permutation(len(study.experiment))[:size])
+    sample = replace(study.second_stage.sample.take(rows), units=np.arange(size), strata=None)
+    sample = replace(sample, controls=sample.controls[:, :0], weights=sample.weights / sample.weights.sum())
+    untreated, shift = _log_odds(study, rows)
+    spread = shift - sample.weights @ shift
+    truths = {
+        float(strength): fitting.expit(np.array([untreated, untreated + shift + (strength - 1) * spread]))
+        for strength in strengths
+    }
+    # The lambdas of a draw share its seed, and so their luck, which steadies comparisons.
+    tasks = {
+        (draw, strength): _Draw(
+            chances, study.repeats[0].sign, replace(settings, seed=derive_seed(settings.seed, "lambda", draw))
         )
-    ]
-    return _summarised(pd.concat(draws), size, num_draws, settings["num_trees"])
+        for draw in range(num_draws)
+        for strength, chances in truths.items()
+    }
+    with closing(runner.run(sample, list(tasks.values()), "Simulating")) as results:
+        curves = [
+            pd.DataFrame({"draw": draw, "lambda": strength, **arrays})
+            for (draw, strength), arrays in zip(tasks, results, strict=True)
+        ]
+    return _summarised(pd.concat(curves), size, num_draws, trees)
 
 
-def _one_draw(
-    study: Study, size: int, lambdas: Iterable[float], seed: int, settings: dict[str, Any]
-) -> Iterator[pd.DataFrame]:
-    """Every rule's true curve at each lambda. The lambdas share their luck, which steadies comparisons."""
-    experiment, design = study.experiment, study.repeats[0].design
-    same_people = np.random.default_rng(derive_seed(study.settings.seed, "lambda rows"))
-    rows = np.sort(same_people.permutation(len(experiment))[:size])
-    weights, propensity = design.weights[rows] / design.weights[rows].sum(), design.propensity[rows]
-    rate = design.weights @ experiment.y
+def _log_odds(study: Study, rows: Integers) -> tuple[Floats, Floats]:
+    """The study's predictions as log-odds without treatment, and what treatment adds to them."""
+    rate, first = study.repeats[0].design.weights @ study.experiment.y, study.first_stage
     limits = CLIP_FACTOR * rate, 1 - CLIP_FACTOR * (1 - rate)
-    first = study.first_stage
-    untreated, treated = np.clip([first.baseline[rows], (first.baseline + first.effect)[rows]], *limits)
-    shift = fitting.logit(treated) - fitting.logit(untreated)
-
-    arm_luck, outcome_luck = np.random.default_rng(seed).random((2, size))
-    covariates = pd.DataFrame(experiment.design_matrix[rows]).add_prefix("x")
-    data = covariates.assign(w=(arm_luck < propensity) * 1, propensity=propensity, weight=weights)
-    sign, settings = study.repeats[0].sign, settings | {"seed": seed}
-    for strength in lambdas:
-        scaled = weights @ shift + strength * (shift - weights @ shift)
-        effect = fitting.expit(fitting.logit(untreated) + scaled) - untreated
-        with catch_warnings(action="ignore", category=DataWarning):  # the real covariates have had theirs
-            redrawn = Experiment(
-                data.assign(y=(outcome_luck < untreated + data["w"] * effect) * 1),
-                "y",
-                "w",
-                covariates.columns,
-                propensity="propensity",
-                weights="weight",
-                higher_is_better=experiment.higher_is_better,
-            )
-        found = analyze(redrawn, _RULES, **settings).predictions
-        random_value = weights @ untreated + _SHARES * (weights @ effect)
-        for rule, priority in {**found[list(_RULES)], "oracle": sign * effect}.items():
-            ranking = Ranking.of(np.asarray(priority), weights, found["fold"].to_numpy())
-            excess = _excess(ranking, effect, weights)
-            curve = {"share": _SHARES, "gain": sign * excess, "value": random_value + excess}
-            yield pd.DataFrame(
-                {"lambda": float(strength), "rule": rule, **curve, "random_value": random_value}
-            )
+    untreated, treated = fitting.logit(np.clip([first.baseline, first.baseline + first.effect], *limits))
+    return untreated[rows], (treated - untreated)[rows]
 
 
-def _excess(ranking: Ranking, effect: Floats, weights: Floats) -> Floats:
-    return np.array([(weights * (ranking.selected(share) - share)) @ effect for share in _SHARES])
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    """One simulated experiment, with every rule learned anew and judged by the truth."""
+
+    chances: Floats  # of the outcome: a row without treatment, and one with
+    sign: int
+    settings: Settings
+
+    def run(self, sample: Sample, num_threads: int) -> Arrays:
+        (untreated, treated), weights = self.chances, sample.weights
+        effect = treated - untreated
+        priorities, folds = self.priorities(self.redrawn(sample), num_threads)
+        priorities["oracle"] = self.sign * effect
+        excess = np.array(
+            [
+                (weights * (ranking.selected(share) - share)) @ effect
+                for ranking in (Ranking.of(priority, weights, folds) for priority in priorities.values())
+                for share in _SHARES
+            ]
+        )
+        shares = np.tile(_SHARES, len(priorities))
+        random_value = weights @ untreated + shares * (weights @ effect)
+        return {
+            "rule": np.repeat(list(priorities), len(_SHARES)),
+            "share": shares,
+            "gain": self.sign * excess,
+            "value": random_value + excess,
+            "random_value": random_value,
+        }
+
+    def redrawn(self, sample: Sample) -> Sample:
+        arm_luck, outcome_luck = np.random.default_rng(self.settings.seed).random(self.chances.shape)
+        is_treated = arm_luck < sample.propensity
+        outcome = outcome_luck < np.where(is_treated, self.chances[1], self.chances[0])
+        return replace(sample, treatment=is_treated * 1.0, outcome=outcome * 1.0)
+
+    def priorities(self, sample: Sample, num_threads: int) -> tuple[dict[str, Floats], Integers]:
+        """What `analyze` would find, less the standard errors, and the folds."""
+        settings = self.settings
+        folds = sample.folds(settings, repeat=0)
+        tasks = block_tasks(folds, settings, 0)
+        first = combine(folds, settings, tasks, (task.run(sample, num_threads) for task in tasks))
+        covariates = pd.DataFrame(sample.covariates)
+        second = SecondStage(covariates, {}, {}, sample, self.sign > 0, settings, num_threads, None)
+        return second.cross_fit({name: NAMED[name] for name in _RULES}, first, 0)[0], folds
 
 
 def _summarised(draws: pd.DataFrame, size: int, num_draws: int, num_trees: int) -> LambdaSimulation:

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from pygrf_targeting import rules
-from pygrf_targeting.crossfit.folds import draw_folds
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import Settings
 from pygrf_targeting.data import Experiment
@@ -64,8 +63,7 @@ def fit_panels(
             figures = rules_by_figure(cohort, covariates).values() if cohort is cohorts[0] else [["cate"]]
             chosen = resolve(dict.fromkeys(rule for figure in figures for rule in figure), experiment)
             # A cohort that is too small must not wait for the others' forests.
-            sample = Sample.of(experiment, settings.num_folds)
-            draw_folds(sample.units, sample.treatment, sample.strata, settings.num_folds, settings.seed)
+            Sample.of(experiment, settings.num_folds).folds(settings, repeat=0)
             plans.append((cohort, covariates, experiment, list(chosen.values())))
 
     panels = []

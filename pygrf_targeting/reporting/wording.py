@@ -86,7 +86,7 @@ def methods(study: "Study", versions: dict[str, str]) -> list[str]:
     experiment, settings = study.experiment, study.settings
     whole = "" if experiment.cluster is None else f", each holding whole clusters of {experiment.cluster}"
     scheme = (
-        "Trees were grown on halves of the folds, and each served only the folds that it had not seen."
+        "Each tree was grown on a few of the folds, and served only the folds that it had not seen."
         if settings.scheme == "shared"
         else "New forests were grown for each fold, on the other folds."
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from pygrf_targeting.core.checks import one_of
 from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.crossfit.recipe import FIRST_STAGE
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.rules.direct import Baseline, Cate
 from pygrf_targeting.rules.forests import CateFromBaseline
@@ -64,6 +65,8 @@ def _check(rule: Rule, experiment: Experiment) -> None:
             "`rules.learner(name, model)` wraps an estimator."
         )
     one_of("training_noise", option(rule, "training_noise"), ["none", "measured", "assumed"])
+    for name in option(rule, "first_stage"):
+        one_of("first_stage", name, FIRST_STAGE)
     if option(rule, "needs_binary_outcome") and not experiment.is_binary:
         raise InputError(
             f"Rule {rule.name!r} is a logit, but the outcome {experiment.outcome!r} is not 0/1. "

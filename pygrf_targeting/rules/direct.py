@@ -15,6 +15,7 @@ class Cate(BaseRule):
 
     name = "cate"
     is_effect = True
+    first_stage = ("effect",)
     training_noise = "measured"
 
     def fit(self, training: Training) -> Self:
@@ -31,6 +32,7 @@ class Baseline(BaseRule):
     name: str
     lowest_first: bool
     is_effect = False
+    first_stage = ("baseline",)
     training_noise = "measured"
 
     def fit(self, training: Training) -> Self:
@@ -48,6 +50,7 @@ class Column(BaseRule):
     column: str
     lowest_first: bool
     is_effect = False
+    first_stage = ()
     training_noise = "none"
 
     @property

@@ -36,6 +36,7 @@ class Learner(BaseRule):
     outcome_name: str
     treatment_name: str
     is_effect = True
+    first_stage = ()
 
     def fit(self, training: Training) -> FittedLearner:
         model = copy.deepcopy(self.model)

@@ -18,8 +18,8 @@ ROWS_PER_NODE_SIZE = 50
 
 
 def _grower(matrix: Floats, training: Training, purpose: str) -> Grower:
-    seed = derive_seed(training.seed, purpose)
-    return Grower(matrix, training.clusters, min(training.num_trees, MAX_TREES), seed, training.num_threads)
+    num_trees, seed = min(training.num_trees, MAX_TREES), derive_seed(training.seed, purpose)
+    return Grower(matrix, training.clusters, num_trees, seed, training.num_threads, cache=training.cache)
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Predicted(BaseRule):
     column: str
     lowest_first: bool
     is_effect = False
+    first_stage = ()
 
     @property
     def training_columns(self) -> tuple[str, ...]:

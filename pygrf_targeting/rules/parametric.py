@@ -124,6 +124,10 @@ class Logit(BaseRule):
     needs_binary_outcome = True
     training_noise = "measured"
 
+    @property
+    def first_stage(self) -> tuple[str, ...]:
+        return ("baseline", "effect") if self.hybrid else ("baseline",)
+
     def fit(self, training: Training) -> FittedRegression:
         return FittedRegression.fit(LogOddsTerms.learn(training, self.hybrid), training, is_logit=True)
 
@@ -136,6 +140,10 @@ class Linear(BaseRule):
     hybrid: bool
     is_effect = True
     training_noise = "measured"
+
+    @property
+    def first_stage(self) -> tuple[str, ...]:
+        return ("baseline", "effect") if self.hybrid else ("baseline",)
 
     def fit(self, training: Training) -> FittedRegression:
         terms = LevelTerms(float(training.outcome.mean()), float(training.outcome.std()) or 1.0, self.hybrid)
@@ -165,6 +173,7 @@ class LassoLogit(BaseRule):
 
     name = "lasso_logit"
     is_effect = True
+    first_stage = ()
     needs_binary_outcome = True
 
     def fit(self, training: Training) -> FittedRegression:

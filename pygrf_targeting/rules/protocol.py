@@ -9,6 +9,8 @@ import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.crossfit.cache import Cache
+from pygrf_targeting.crossfit.recipe import FIRST_STAGE
 
 # The other columns of `Study.predictions`, and words that stand for a rule elsewhere.
 RESERVED_NAMES = ("fold", "score", "baseline", "effect", "outcome_mean", "propensity", "best", "random")
@@ -40,6 +42,7 @@ class Training(Rows):
     seed: int
     num_trees: int
     num_threads: int
+    cache: Cache | None = None
 
     @property
     def balancing_weights(self) -> Floats:
@@ -75,6 +78,11 @@ class BaseRule:
     # "none" for a rule that learns nothing from outcomes. "measured" has it refitted on each block, which
     # suits quick rules. "assumed" takes its ranking to be all noise, which gives the widest intervals.
     training_noise = "assumed"
+
+    @property
+    def first_stage(self) -> tuple[str, ...]:
+        """Which of `baseline` and `effect` it reads. A policy grows and keeps only those forests."""
+        return FIRST_STAGE
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -9,9 +9,13 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import column_of, columns_of
+from pygrf_targeting.crossfit.cache import Cache
+from pygrf_targeting.crossfit.recipe import Recipe
+from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.schemes import FirstStage
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
+from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import Experiment, roles
 from pygrf_targeting.rules.parametric import FittedRegression
 from pygrf_targeting.rules.protocol import Rows, Rule, Training, option, priorities
@@ -28,6 +32,7 @@ class SecondStage:
     higher_is_better: bool
     settings: Settings
     num_threads: int
+    cache: Cache | None
 
     @classmethod
     def of(
@@ -36,7 +41,7 @@ class SecondStage:
         sample: Sample,
         rules: Iterable[Rule],
         settings: Settings,
-        num_threads: int,
+        runner: Runner,
     ) -> "SecondStage":
         columns: dict[str, dict[str, Floats]] = {"columns": {}, "training_columns": {}}
         for rule in rules:
@@ -55,7 +60,8 @@ class SecondStage:
             sample,
             experiment.higher_is_better,
             settings,
-            num_threads,
+            runner.cores,
+            runner.cache,
         )
 
     def rows(self, which: Mask | Integers, baseline: Floats, effect: Floats) -> Rows:
@@ -82,7 +88,14 @@ class SecondStage:
             seed=derive_seed(self.settings.seed, "rules", *purpose),
             num_trees=self.settings.num_trees,
             num_threads=self.num_threads,
+            cache=self.cache,
         )
+
+    def grow_on_all_rows(self, name: str) -> tuple[CompiledForest, Floats]:
+        """The forest `baseline` or `effect` that a policy uses, and its out-of-bag predictions."""
+        recipe = Recipe.whole(self.settings, derive_seed(self.settings.seed, "all rows"))
+        forests, out_of_bag = recipe.grow(self.sample, self.num_threads, True, [name], self.cache)
+        return forests[name], out_of_bag[name]
 
     def split(self, first: FirstStage, fold: int, repeat: int = 0) -> tuple[Training, Rows]:
         """What a fold's rules learn from, and the fold itself."""

@@ -3,22 +3,31 @@ import pytest
 import simulated
 
 import pygrf_targeting as pt
+from pygrf_targeting.crossfit.blocks import blocks_of_folds
 from pygrf_targeting.crossfit.folds import draw_folds, given_folds, independent_units
-from pygrf_targeting.crossfit.halves import NUM_SPLITS, blocks_of_folds
-from pygrf_targeting.crossfit.settings import MAX_TREES, derive_seed
+from pygrf_targeting.crossfit.schemes import block_tasks
+from pygrf_targeting.crossfit.settings import MAX_TREES, Settings, derive_seed
 
 
 @pytest.mark.parametrize("num_folds", [4, 5, 6, 7, 10, 11, 20, 50])
-def test_every_fold_and_pair_of_folds_is_outside_some_blocks(num_folds):
-    outside = (~blocks_of_folds(num_folds)).astype(int)
-    together = outside.T @ outside
-    assert (np.diag(together) == NUM_SPLITS).all()
-    assert together.min() >= 3
+@pytest.mark.parametrize("options", [{}, {"sample_fraction": 0.5}, {"sample_fraction": 0.1}])
+def test_each_prediction_has_its_trees_and_each_tree_its_share_of_the_rows(num_folds, options):
+    tasks = block_tasks(np.arange(num_folds), Settings(num_folds, 3000, forest_options=options), 0)
+    trees = sum(task.recipe.num_trees * np.outer(~task.inside, ~task.inside) for task in tasks)
+    assert len(set(np.diag(trees))) == 1
+    assert 3000 <= trees[0, 0] < 3050
+    assert trees.min() >= 1000  # behind a row that trains a second stage
+    for task in tasks:
+        fraction = task.recipe.options["sample_fraction"]
+        assert fraction <= 1
+        share = fraction * task.inside.sum() / (num_folds - 1)
+        assert share == pytest.approx(options.get("sample_fraction", 4 / 9))
 
 
-def test_ten_folds_are_halved_in_perfect_balance():
-    outside = (~blocks_of_folds(10)).astype(int)
-    assert set((outside.T @ outside)[np.triu_indices(10, 1)]) == {8}
+def test_ten_folds_make_thirty_blocks_in_perfect_balance():
+    outside = (~blocks_of_folds(10, 4)).astype(int)
+    assert len(np.unique(outside, axis=0)) == len(outside) == 30
+    assert set((outside.T @ outside)[np.triu_indices(10, 1)]) == {10}
 
 
 @pytest.mark.parametrize("seed", range(10))
