@@ -173,6 +173,7 @@ def _summarised(draws: pd.DataFrame, size: int, num_draws: int, num_trees: int) 
     }
     summary = (
         pd.concat(by_rule, names=["rule"])
+        .reset_index()
         .groupby(["lambda", "rule"], sort=False, as_index=False)
         .agg(
             **gain, oracle=("oracle", "mean"), over_hybrid=("lead", "mean"), over_hybrid_error=("lead", "sem")
