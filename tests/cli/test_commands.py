@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -238,6 +239,7 @@ def test_ctrl_c_is_quiet_and_writes_nothing(tmp_path):
         printed = b""
         while b"Growing" not in printed and process.poll() is None:
             printed += process.stderr.read1()
+        time.sleep(0.2)  # tqdm first prints from its constructor, which cannot be interrupted cleanly
         process.send_signal(signal.SIGINT)
         printed += process.stderr.read()
     assert process.returncode == 130 and printed.endswith(b"Interrupted.\n") and b"Traceback" not in printed

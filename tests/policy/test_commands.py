@@ -70,12 +70,14 @@ def test_wrong_terms_are_found_before_any_forest(capsys, rest, message):
     assert message in printed and "Analysing" not in printed
 
 
-def test_from_an_experiment_to_a_list_with_the_same_missing_codes():
+def test_from_an_experiment_to_a_list_with_the_same_missing_codes(cohort):
     terms = "--rules cate --save-policy cate --count 40"
     assert run(f"analyze trial.csv {ROLES} --missing-codes -99 --out out {terms}") == 0
     assert run("assign out/cate.policy trial.csv --out list.csv") == 0
     written = pd.read_csv("list.csv")
-    expected = pt.load_policy("out/cate.policy").assign(pd.read_csv("trial.csv", na_values=[-99]))
+    expected = pt.load_policy("out/cate.policy").assign(
+        cohort.assign(x1=cohort.x1.mask(cohort.index % 9 == 0))
+    )
     assert written.priority.tolist() == pytest.approx(expected.priority.tolist())
     assert written.treat.sum() == 40 and written.row.tolist() == list(range(1, 1501))
 
