@@ -11,9 +11,11 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.checks import one_of
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
+from pygrf_targeting.crossfit.first_stage import FirstStage
+from pygrf_targeting.crossfit.propensity import with_estimated_propensity
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.schemes import FirstStage, cross_fit, with_estimated_propensity
+from pygrf_targeting.crossfit.schemes import cross_fit
 from pygrf_targeting.crossfit.settings import Settings
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.evaluation.design import Design

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from pygrf_targeting.core.arrays import Arrays
 from pygrf_targeting.core.checks import whole_number
@@ -21,12 +21,19 @@ from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike
 from pygrf_targeting.crossfit.cache import Cache, digest
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.tasks import Task
 from pygrf_targeting.runtime import cancelled_by
 
 _MAX_WORKERS = 6  # each is an R process of some 300 MB; further cores become their threads
 _ROWS_AHEAD = 16_000_000  # tasks x rows; their results take about 1 GB
-_Submit = Callable[[Task], Any]
+
+
+class Task(Protocol):
+    """A dataclass that makes arrays from the sample, and so can be cached or run elsewhere."""
+
+    def run(self, sample: Sample, num_threads: int) -> Arrays: ...
+
+
+_Submit = Callable[[Task], Any]  # returns a future
 
 
 @dataclass(frozen=True)

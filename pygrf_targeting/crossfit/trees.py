@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 
-REGRESSION_COLUMNS, CAUSAL_COLUMNS = 3, 6
+_REGRESSION_COLUMNS = 3
 IMPORTANCE_DEPTH = 4  # grf's default for `variable_importance`
 
 
@@ -129,7 +129,7 @@ def _ratio(sums: Floats) -> Floats:
     # The operations and their order are grf's: a last-bit change in a centring value would change the trees.
     with np.errstate(divide="ignore", invalid="ignore"):
         means = (sums[:, :-1] / sums[:, -1:]).T
-        if sums.shape[1] == REGRESSION_COLUMNS:
+        if sums.shape[1] == _REGRESSION_COLUMNS:
             return np.asarray(means[0] / means[1])
         outcome, treatment, product, square, weight = means
         variance = square * weight - treatment * treatment

@@ -8,12 +8,12 @@ import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.crossfit.folds import draw_folds
+from pygrf_targeting.crossfit.first_stage import SumsByFold
+from pygrf_targeting.crossfit.propensity import with_estimated_propensity
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.schemes import block_tasks, with_estimated_propensity
-from pygrf_targeting.crossfit.settings import Settings, derive_seed
-from pygrf_targeting.crossfit.trees import predictions
+from pygrf_targeting.crossfit.schemes import block_tasks
+from pygrf_targeting.crossfit.settings import Settings
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.policy.arm_forest import ArmBlockTask, arm_effects
@@ -37,8 +37,7 @@ class ArmScores:
         """`arm` is each row's position in `labels`, which start with the control."""
         pooled = Sample.of(experiment, settings.num_folds)
         cells = arm if pooled.strata is None else (pooled.strata + 1) * len(labels) + arm
-        seed = derive_seed(settings.seed, "folds", 0)
-        folds = draw_folds(pooled.units, pooled.treatment, cells, settings.num_folds, seed)
+        folds = replace(pooled, strata=cells).folds(settings, repeat=0)
         tasks = [ArmBlockTask(task.inside, task.recipe) for task in block_tasks(folds, settings, 0)]
         for code, label in enumerate(labels):
             if min(np.sum(arm[task.inside] == code) for task in tasks) < 2:
@@ -49,20 +48,15 @@ class ArmScores:
         propensities = _propensities(experiment, pooled, arm, labels, settings, runner)
         sample = replace(pooled, treatment=arm.astype(np.float64), propensity=propensities)
 
-        sums: dict[str, Floats] = {}
+        totals = SumsByFold(folds, ["outcome_mean", "effect"])
         with closing(runner.run(sample, tasks, "Growing forests")) as results:
             for task, arrays in zip(tasks, results, strict=True):
-                outside = np.flatnonzero(~task.inside)
-                for name, part in arrays.items():
-                    if name not in sums:
-                        sums[name] = np.zeros((settings.num_folds, len(arm), part.shape[1]))
-                    for fold in np.unique(folds[outside]):
-                        sums[name][fold, outside] += part
+                totals.add(task.inside, arrays)
         return cls(
             sample,
             folds,
-            np.array([predictions(part, part) for part in sums["outcome_mean"]]),
-            np.array([arm_effects(part, part, len(labels) - 1) for part in sums["effect"]]),
+            totals.predictions("outcome_mean"),
+            np.array([arm_effects(part, part, len(labels) - 1) for part in totals.sums["effect"]]),
             1 if experiment.higher_is_better else -1,
         )
 
@@ -97,12 +91,10 @@ def _propensities(
     indicators = [(arm == code) * 1.0 for code in range(1, len(labels))]
     if experiment.known_propensity is None:
         treated = with_estimated_propensity(pooled, settings, runner).propensity
-        each = (replace(pooled, treatment=indicator) for indicator in indicators)
-        parts = (
-            [treated]
-            if len(labels) == 2
-            else [with_estimated_propensity(one, settings, runner).propensity for one in each]
-        )
+        parts = [treated]
+        if len(labels) > 2:
+            each = (replace(pooled, treatment=indicator) for indicator in indicators)
+            parts = [with_estimated_propensity(one, settings, runner).propensity for one in each]
     else:
         treated = pooled.propensity
         strata = np.zeros_like(arm) if experiment.stratum_codes is None else experiment.stratum_codes

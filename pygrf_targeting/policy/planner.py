@@ -8,8 +8,8 @@ import numpy as np
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.encoding import Encoding
 from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.crossfit.first_stage import FirstStage
 from pygrf_targeting.crossfit.recipe import FIRST_STAGE
-from pygrf_targeting.crossfit.schemes import FirstStage
 from pygrf_targeting.crossfit.settings import derive_seed
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import Experiment
@@ -98,11 +98,8 @@ class Planner:
         """The training noise was measured for the rule's own ranking. Once that is changed, it is assumed."""
         measured = self.repeats[repeat].priorities[rule].rho
         alike = cohort.groups is None and np.ptp(cohort.costs) == np.ptp(cohort.welfare) == 0
-        return (
-            measured
-            if (alike and only_ranks) or option(self.rules[rule], "training_noise") == "none"
-            else 1.0
-        )
+        is_fixed = option(self.rules[rule], "training_noise") == "none"
+        return measured if is_fixed or (alike and only_ranks) else 1.0
 
     def by_group(self, rules: Sequence[str], terms: Terms) -> list[Evidence]:
         """Each repeat's evidence, with every row ranked by its group's mean priority."""
@@ -129,16 +126,12 @@ class Planner:
             ladder = Ladder.mixed([self.ladder(name, terms, cohort) for name in names], choice)
             return [valued(self.trial(), ladder, terms, cohort, CHOICE_RHO)], cohort
         (name,) = names
-        return [
-            valued(
-                self.trial(repeat),
-                self.ladder(name, terms, cohort, repeat),
-                terms,
-                cohort,
-                self.rho(name, cohort, repeat, not terms.costs),
-            )
-            for repeat in range(len(self.repeats) if favour_worst_off is None else 1)
-        ], cohort
+        valuations = []
+        for repeat in range(len(self.repeats) if favour_worst_off is None else 1):
+            ladder = self.ladder(name, terms, cohort, repeat)
+            rho = self.rho(name, cohort, repeat, only_ranks=not terms.costs)
+            valuations.append(valued(self.trial(repeat), ladder, terms, cohort, rho))
+        return valuations, cohort
 
     def policy(self, rule: str, terms: Terms, favour_worst_off: float | None) -> Policy:
         valuations, cohort = self.valuations(rule, terms, favour_worst_off)
@@ -146,12 +139,8 @@ class Planner:
         if rule == BEST:
             trial, names = self.trial(), candidates(self.rules, rule, terms, favour_worst_off)
             worth = terms.worth(trial.scores, cohort)
-            rule = max(
-                names,
-                key=lambda name: valued(trial, self.ladder(name, terms, cohort), terms, cohort, 1).mean(
-                    worth
-                ),
-            )
+            values = [valued(trial, self.ladder(name, terms, cohort), terms, cohort, rho=1) for name in names]
+            rule = names[np.argmax([value.mean(worth) for value in values])]
             notes.append(
                 f"{rule} did best of {len(names)} rules. The value is that of choosing a rule within "
                 "each fold's training rows, so the choice does not flatter it."
@@ -160,7 +149,7 @@ class Planner:
         policy = Policy.of(rule, self.experiment, self.arms, terms, scorer, table, *notes)
         if favour_worst_off is None:
             return policy
-        favour = f"Benefits count {favour_worst_off:g} times as much at the worst predicted baseline as at the best."
+        favour = f"The worst predicted baseline counts {favour_worst_off:g} times as much as the best."
         return replace(policy, description=f"{policy.description}\n{favour}")
 
     def scores_without(self, fold: int) -> Floats:

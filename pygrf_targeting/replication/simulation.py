@@ -13,9 +13,10 @@ from pygrf_targeting.core import checks, plotting
 from pygrf_targeting.core.arrays import Arrays, Floats, Integers
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.crossfit.first_stage import combine
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.schemes import block_tasks, combine
+from pygrf_targeting.crossfit.schemes import block_tasks
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
 from pygrf_targeting.evaluation.inference import with_intervals
 from pygrf_targeting.evaluation.ranking import Ranking
@@ -154,7 +155,7 @@ class _Draw:
         settings = self.settings
         folds = sample.folds(settings, repeat=0)
         tasks = block_tasks(folds, settings, 0)
-        first = combine(folds, settings, tasks, (task.run(sample, num_threads) for task in tasks))
+        first = combine(folds, tasks, (task.run(sample, num_threads) for task in tasks))
         covariates = pd.DataFrame(sample.covariates)
         second = SecondStage(covariates, {}, {}, sample, self.sign > 0, settings, num_threads, None)
         return second.cross_fit({name: NAMED[name] for name in _RULES}, first, 0)[0], folds

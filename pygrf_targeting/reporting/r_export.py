@@ -13,8 +13,9 @@ from pygrf_targeting.core.arrays import Integers
 from pygrf_targeting.core.checks import one_of
 from pygrf_targeting.core.errors import InputError, TargetingWarning, warn
 from pygrf_targeting.core.files import PathLike
+from pygrf_targeting.crossfit.propensity import propensity_task
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.schemes import block_tasks, propensity_task
+from pygrf_targeting.crossfit.schemes import block_tasks
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
 from pygrf_targeting.data import Experiment
 from pygrf_targeting.evaluation.calibration import calibration

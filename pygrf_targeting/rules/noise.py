@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
-from pygrf_targeting.crossfit.schemes import FirstStage
-from pygrf_targeting.crossfit.tasks import probe_rows
+from pygrf_targeting.crossfit.block_task import probe_rows
+from pygrf_targeting.crossfit.first_stage import FirstStage
 from pygrf_targeting.rules.protocol import Rule, option
 from pygrf_targeting.rules.second_stage import SecondStage
 

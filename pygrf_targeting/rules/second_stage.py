@@ -10,10 +10,10 @@ from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import column_of, columns_of
 from pygrf_targeting.crossfit.cache import Cache
+from pygrf_targeting.crossfit.first_stage import FirstStage
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
-from pygrf_targeting.crossfit.schemes import FirstStage
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import Experiment, roles

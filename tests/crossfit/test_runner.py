@@ -2,10 +2,14 @@
 
 import multiprocessing
 import os
+import shutil
 import signal
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
@@ -13,7 +17,10 @@ import pytest
 import simulated
 
 import pygrf_targeting as pt
-from pygrf_targeting.crossfit.tasks import BlockTask
+from pygrf_targeting import replication
+from pygrf_targeting.crossfit import runner
+from pygrf_targeting.crossfit.block_task import BlockTask
+from pygrf_targeting.crossfit.forests import Grower
 
 EXPERIMENT = simulated.trial(simulated.trial_data(300), propensity=None)
 
@@ -41,6 +48,19 @@ def grown(monkeypatch):
     return tasks
 
 
+@pytest.fixture
+def forests(monkeypatch):
+    """The kinds of forest that grf is really asked for."""
+    kinds, original = [], Grower._grow_in_r
+
+    def counted(grower, kind, *arguments):
+        kinds.append(kind)
+        return original(grower, kind, *arguments)
+
+    monkeypatch.setattr(Grower, "_grow_in_r", counted)
+    return kinds
+
+
 def assert_same(found, expected):
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
@@ -65,7 +85,12 @@ def test_a_dask_cluster_gives_the_same_bits_though_a_worker_is_killed(expected, 
         psutil.Process(pid).kill()
         killed.append(len(list(tmp_path.glob("[!.]*.npz"))))
 
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": "127.0.0.1:0",
+        "host": "127.0.0.1",
+    }
     with LocalCluster(**options) as cluster, Client(cluster) as client:
         killer = threading.Thread(target=kill_one_midway, args=[min(client.run(os.getpid).values())])
         killer.start()
@@ -90,6 +115,82 @@ def test_a_cache_resumes_repairs_itself_and_serves_new_rules(expected, grown, tm
 
     assert_same(run(rules=["cate", "hybrid_logit"], cache=tmp_path).drop(columns="hybrid_logit"), expected)
     assert len(grown) == 39
+
+
+def test_no_forest_of_a_rule_or_a_policy_is_grown_twice(forests, tmp_path):
+    rules = ["cate_from_baseline", pt.rules.baseline_plus(pt.rules.predicted("x2"))]
+
+    def results(rules, **options):
+        study = pt.analyze(EXPERIMENT, rules, num_trees=20, num_folds=2, scheme="refit", **options)
+        policies = [study.policy(name, share=0.5).assign(EXPERIMENT.data) for name in study.rules]
+        return pd.concat([study.predictions, *policies], axis=1)
+
+    uncached = results(rules)
+    in_all = len(forests)
+    results(rules[:1], cache=tmp_path, num_threads=1)
+    assert_same(results(rules, cache=tmp_path, num_threads=2), uncached)
+    assert len(forests) == 2 * in_all
+    assert_same(results(rules, cache=tmp_path), uncached)
+    assert len(forests) == 2 * in_all
+
+
+@pytest.mark.parametrize("name", pt.rules.NAMED)
+def test_a_policy_grows_the_forests_that_its_rule_reads_and_no_others(name):
+    rule = pt.rules.NAMED[name]
+    study = pt.analyze(EXPERIMENT, rule, num_trees=20, num_folds=2, scheme="refit")
+    training, rows = study.second_stage.split(study.first_stage, 0)
+    for prediction in ("baseline", "effect"):
+        shuffled = (
+            replace(part, **{prediction: getattr(part, prediction)[::-1]}) for part in (training, rows)
+        )
+        changed = rule.fit(next(shuffled)).priority(next(shuffled)) != rule.fit(training).priority(rows)
+        assert changed.any() == (getattr(study.policy(name, share=0.5).scorer, prediction) is not None)
+
+
+def test_a_policy_on_the_baseline_grows_no_causal_forest(forests):
+    study = pt.analyze(EXPERIMENT, ["logit_baseline", "hybrid_logit"], num_trees=20, num_folds=4)
+    forests.clear()
+    study.policy("logit_baseline", share=0.5)
+    assert forests == ["regression_forest"]
+    study.policy("hybrid_logit", share=0.5)
+    assert forests == ["regression_forest", "regression_forest", "causal_forest"]
+
+
+def test_a_study_outlives_its_cache_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = pt.analyze(EXPERIMENT, "cate", num_trees=20, num_folds=2, scheme="refit", cache="kept")
+    shutil.rmtree("kept")
+    monkeypatch.chdir(tmp_path.parent)
+    study.policy("cate", share=0.5)
+    assert len(list((tmp_path / "kept").iterdir())) == 2
+
+
+def test_only_so_many_results_wait_in_memory(monkeypatch):
+    class Counting(ThreadPoolExecutor):
+        submitted = 0
+
+        def submit(self, *arguments):
+            self.submitted += 1
+            return super().submit(*arguments)
+
+    monkeypatch.setattr(runner, "_ROWS_AHEAD", 20 * 300)
+    tasks = [SimpleNamespace(run=lambda *_, number=number: number) for number in range(100)]
+    with Counting(2) as executor:
+        results = runner.Runner(executor=executor).run(SimpleNamespace(outcome=range(300)), tasks, "")
+        found = [(result, executor.submitted) for result in results]
+    assert found == [(number, min(number + 20, 100)) for number in range(100)]
+
+
+def test_simulation_draws_are_distributed_and_cached_whole(forests, tmp_path):
+    study = pt.analyze(EXPERIMENT, "cate", num_trees=20, num_folds=2, scheme="refit")
+    simulate = partial(replication.lambda_simulation, study, [1, 2], num_draws=2)
+    local = simulate().table
+    forests.clear()
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+        assert_same(simulate(executor=processes, cache=tmp_path).table, local)
+    assert len(list(tmp_path.iterdir())) == 4
+    assert_same(simulate(cache=tmp_path).table, local)
+    assert not forests
 
 
 def test_changed_data_or_options_never_hit_an_old_entry(grown, tmp_path):

@@ -1,5 +1,7 @@
 """The functions behind the paper's tables and figures, against plain formulas and known truths."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy import special
 
 import pygrf_targeting as pt
 from pygrf_targeting import replication
+from pygrf_targeting.replication.simulation import _Draw
 
 SMALL = {"num_folds": 4, "num_trees": 36, "num_threads": 1}
 
@@ -146,6 +149,16 @@ def test_the_lambda_simulation_against_its_own_truth(known, higher_is_better):
     # The oracle ranks within folds, which costs it a little.
     assert curves.oracle[3, 0.5] == pytest.approx((benefit[1200:].mean() - benefit.mean()) / 2, rel=0.01)
     assert len(found.plot().lines) == 3
+
+
+def test_a_draw_of_the_simulation_is_an_ordinary_analysis(known):
+    sample, rules = known.second_stage.sample, ["cate", "logit_baseline", "hybrid_logit"]
+    draw = _Draw(np.array([0.3, 0.6])[:, None] + 0 * sample.outcome, -1, replace(known.settings, seed=5))
+    sample = draw.redrawn(sample)
+    data = known.experiment.data.assign(y=sample.outcome, w=sample.treatment)
+    assert data.groupby("w").y.mean().tolist() == pytest.approx([0.3, 0.6], abs=0.04)
+    study = pt.analyze(known.experiment.replace(data=data, higher_is_better=False), rules, seed=5, **SMALL)
+    np.testing.assert_array_equal(pd.DataFrame(draw.priorities(sample, 1)[0]), study.predictions[rules])
 
 
 @pytest.mark.parametrize("arguments", [{"lambdas": [-1]}, {"num_draws": 1}, {"share_of_rows": 2}])

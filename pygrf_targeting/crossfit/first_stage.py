@@ -1,0 +1,108 @@
+"""Adds up the blocks' results to each fold's predictions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pygrf_targeting.core.arrays import Arrays, Floats, Integers, Mask
+from pygrf_targeting.crossfit.block_task import BlockTask, probe_rows
+from pygrf_targeting.crossfit.recipe import FIRST_STAGE
+from pygrf_targeting.crossfit.trees import first_order_change, predictions
+
+
+@dataclass(frozen=True, eq=False)
+class Replica:
+    """The first stage as one block alone would have learned it, on the probe rows outside that block.
+
+    `baseline` and `effect` have a row for each half of the block's trees. The halves share the block's
+    data but not their random draws, which tells the two kinds of noise apart.
+    """
+
+    inside: Mask  # of folds
+    rows: Integers
+    baseline: Floats
+    effect: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class FirstStage:
+    """One round of cross-fitting.
+
+    Row k of `baselines` and `effects` owes nothing to fold k's outcomes. It holds the predictions for
+    fold k, and for each other row a prediction made without that row, for fold k's second stage to train on.
+    """
+
+    folds: Integers
+    outcome_mean: Floats
+    baselines: Floats
+    effects: Floats
+    split_counts: Floats  # see `CompiledForest.split_counts`
+    num_trees: int  # the causal trees behind those counts
+    replicas: tuple[Replica, ...]
+
+    @property
+    def baseline(self) -> Floats:
+        return self.baselines[self.folds, np.arange(len(self.folds))]
+
+    @property
+    def effect(self) -> Floats:
+        return self.effects[self.folds, np.arange(len(self.folds))]
+
+
+class SumsByFold:
+    """Each forest's leaf sums, as folds by rows by columns, from the blocks that lack both fold and row.
+
+    Blocks must be added in a fixed order, so that the sums are the same on any number of workers.
+    """
+
+    def __init__(self, folds: Integers, forests: Iterable[str]) -> None:
+        self.folds, self.forests = folds, tuple(forests)
+        self.sums: dict[str, Floats] = {}
+
+    def add(self, inside: Mask, arrays: Arrays) -> None:
+        outside = np.flatnonzero(~inside)
+        for name in self.forests:
+            if name not in self.sums:
+                self.sums[name] = np.zeros((self.folds.max() + 1, len(inside), arrays[name].shape[1]))
+            for fold in np.unique(self.folds[outside]):
+                self.sums[name][fold, outside] += arrays[name]
+
+    def predictions(self, name: str) -> Floats:
+        """Folds by rows."""
+        return np.array([predictions(part, part) for part in self.sums[name]])
+
+
+def combine(folds: Integers, tasks: Sequence[BlockTask], results: Iterable[Arrays]) -> FirstStage:
+    """One round's first stage. It takes as many of `results` as there are tasks."""
+    totals = SumsByFold(folds, [*FIRST_STAGE, "outcome_mean"])
+    remains = []  # each block's arrays, less those that are added up
+    for task, arrays in zip(tasks, results, strict=False):
+        totals.add(task.inside, arrays)
+        remains.append({name: array for name, array in arrays.items() if name not in totals.forests})
+
+    by_fold = {name: totals.predictions(name) for name in totals.forests}
+    is_probe, replicas = probe_rows(len(folds)), []
+    for task, arrays in zip(tasks, remains, strict=True):
+        has_fold = np.bincount(folds, task.inside) > 0
+        if task.out_of_bag:
+            for name in FIRST_STAGE:
+                by_fold[name][np.argmin(has_fold), task.inside] = arrays[f"{name}_inside"]
+        else:
+            rows = np.flatnonzero(is_probe & ~task.inside)
+            own = (folds[rows], rows)
+            baseline, effect = (
+                by_fold[name][own]
+                + [first_order_change(totals.sums[name][own], half) for half in arrays[f"{name}_halves"]]
+                for name in FIRST_STAGE
+            )
+            replicas.append(Replica(has_fold, rows, baseline, effect))
+    return FirstStage(
+        folds=folds,
+        outcome_mean=by_fold["outcome_mean"][folds, np.arange(len(folds))],
+        baselines=by_fold["baseline"],
+        effects=by_fold["effect"],
+        split_counts=np.sum([arrays["splits"] for arrays in remains], axis=0),
+        num_trees=sum(task.recipe.num_trees for task in tasks),
+        replicas=tuple(replicas),
+    )
