@@ -17,8 +17,8 @@ def _covariates(random, num_rows, num_covariates):
     return pd.DataFrame(values, columns=[f"x{j + 1}" for j in range(num_covariates)])
 
 
-def simple(heterogeneity, seed, num_rows=800, num_covariates=4):
-    """A 0/1 outcome, and a coin flip for each person."""
+def simple(heterogeneity, seed, num_rows=800, num_covariates=4, known_propensity=True):
+    """A 0/1 outcome, and a coin flip for each person: a fair one, or an unknown one that depends on x1."""
     random = np.random.default_rng([seed, HETEROGENEITY.index(heterogeneity)])
     data = _covariates(random, num_rows, num_covariates)
     index = 1.5 * data.x1 - 0.5
@@ -34,9 +34,12 @@ def simple(heterogeneity, seed, num_rows=800, num_covariates=4):
         effect = expit(index + shift) - baseline
     covariates = list(data)
     data["true_effect"] = effect
-    data["w"] = random.integers(0, 2, num_rows)
+    if known_propensity:
+        data["w"] = random.integers(0, 2, num_rows)
+    else:
+        data["w"] = (random.random(num_rows) < expit(0.4 * data.x1)).astype(int)
     data["y"] = (random.random(num_rows) < baseline + data.w * effect).astype(int)
-    return pt.Experiment(data, "y", "w", covariates, propensity=0.5)
+    return pt.Experiment(data, "y", "w", covariates, propensity=0.5 if known_propensity else None)
 
 
 def intricate(seed, num_rows):

@@ -1,11 +1,15 @@
-"""What the benchmarks share: clocks, a memory gauge and Markdown tables."""
+"""What the benchmarks share: clocks, a memory gauge, plain R and Markdown tables."""
 
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import psutil
+
+from pygrf_targeting import runtime
 
 
 def markdown(table):
@@ -14,15 +18,15 @@ def markdown(table):
 
 
 @contextmanager
-def measured():
+def measured(with_self=True):
     """Yields `seconds` and `gigabytes`, the peak of this process with its children, filled in at the end."""
-    result, done = SimpleNamespace(seconds=0.0, gigabytes=0.0), threading.Event()
+    result, done, me = SimpleNamespace(seconds=0.0, gigabytes=0.0), threading.Event(), psutil.Process()
 
     def watch():
-        me = psutil.Process()
-        while not done.wait(0.25):
+        while not done.wait(0.2):
             with suppress(psutil.Error):
-                resident = sum(process.memory_info().rss for process in [me, *me.children(recursive=True)])
+                processes = [me] * with_self + me.children(recursive=True)
+                resident = sum(process.memory_info().rss for process in processes)
                 result.gigabytes = max(result.gigabytes, resident / 1e9)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -32,3 +36,39 @@ def measured():
     finally:
         result.seconds = time.perf_counter() - start
         done.set()
+
+
+def seconds(work, repeats=1):
+    """The quickest of some runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def figure(number):
+    return f"{number:,.0f}" if number >= 100 else f"{number:.2f}" if number >= 0.1 else f"{number:.3f}"
+
+
+def row(task, taken, peer=None, **more):
+    """A task's seconds, beside a peer's."""
+    versus = {} if peer is None else {"Peer's seconds": figure(peer), "Times as fast": f"{peer / taken:.1f}"}
+    return {"Task": task, "Seconds": figure(taken), **versus, **more}
+
+
+def python(*arguments):
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.PIPE)
+
+
+def command(*arguments):
+    python("-W", "ignore", "-m", "pygrf_targeting", *arguments)
+
+
+def rscript(*arguments, folder=None):
+    """Plain R, without the allocator that the package's worker preloads."""
+    environment = runtime.locate()
+    variables = {name: value for name, value in environment.variables.items() if name != "LD_PRELOAD"}
+    line = [environment.rscript, "--vanilla", *map(str, arguments)]
+    return subprocess.run(line, cwd=folder, env=variables, check=True, capture_output=True, text=True).stdout

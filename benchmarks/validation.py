@@ -21,7 +21,18 @@ from scipy import stats
 import pygrf_targeting as pt
 from pygrf_targeting.evaluation.calibration import calibration
 
-DESIGNS = {"simple": designs.simple, "stratified": designs.stratified}
+DESIGNS = {
+    "simple": designs.simple,
+    "stratified": designs.stratified,
+    "estimated": partial(designs.simple, known_propensity=False),
+}
+CASES = {
+    "no effect": ["simple", "stratified", "estimated"],
+    "constant": ["simple", "stratified"],
+    "weak": ["simple", "stratified"],
+    "strong": ["simple", "stratified", "estimated"],
+    "strong in baseline": ["simple"],  # where the stratified design's strong heterogeneity lies anyway
+}
 NUM_TREES = 108  # at this size the trees' own randomness is a small part of a forest's noise
 TESTS = ["AUTOC", "QINI", "calibration", "top - bottom"]
 
@@ -89,9 +100,8 @@ def one_draw(design, heterogeneity, seed):
 def simulate(folder, draws, processes):
     folder.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(processes) as pool:
-        for heterogeneity in designs.HETEROGENEITY:
-            # The stratified design's strong heterogeneity already lies along the baseline.
-            for design in ["simple"] if heterogeneity == "strong in baseline" else DESIGNS:
+        for heterogeneity, names in CASES.items():
+            for design in names:
                 path = folder / f"{design}, {heterogeneity}, {draws}.parquet"
                 if not path.exists():
                     pd.concat(pool.map(partial(one_draw, design, heterogeneity), range(draws))).to_parquet(

@@ -1,19 +1,14 @@
-"""The figures and speed ratios of policies, as a Markdown table. It takes about two minutes.
+"""Policies against a known truth, and their speed beside grf and StatsPAI."""
 
-    python benchmarks/policies.py [--peer-python PATH] [--quick]
-
-PATH is a Python that has StatsPAI, whose exact policy tree is the peer. Without it that row is left out.
-"""
-
-import argparse
 import json
 import subprocess
 import tempfile
-import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import seconds
 
 import pygrf_targeting as pt
 from pygrf_targeting import grf
@@ -23,6 +18,7 @@ from pygrf_targeting.policy.tree import arms_of, leaves_of
 from pygrf_targeting.policy.tree_search import TreeSearch
 
 COST = 0.4
+PEER_SECONDS = 30
 COVARIATES = ["x1", "x2", "x3", "x4", "x5"]
 PEER = """
 import json, sys, time
@@ -47,16 +43,6 @@ def simulate(seed, num_rows=4000):
     data["w"] = (random.uniform(size=num_rows) < 1 / (1 + np.exp(-0.6 * data.x2))).astype(int)
     data["y"] = data.x3 + np.sin(3 * data.x4) + data.w * data.effect + random.normal(0, 0.5, num_rows)
     return data
-
-
-def seconds(work, repeats=3):
-    """The quickest of some runs, after one to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times[1:])
 
 
 def true_values(num_trees):
@@ -107,21 +93,21 @@ def prediction_speed(num_trees, num_rows):
         "Largest difference from grf's predictions",
         f"{np.abs(predict() - theirs.predict(new).predictions).max():.1e}",
     )
-    fast, slow = seconds(predict, 2), seconds(lambda: theirs.predict(new), 1)
+    fast, slow = seconds(predict, 2), seconds(lambda: theirs.predict(new))
     yield (
         f"Predicting {num_rows:,} rows, all cores",
         f"{fast:.2f} s against grf's {slow:.2f} s: {slow / fast:.1f} times faster",
     )
 
 
-def tree_speed(num_rows, peer_python, peer_seconds):
+def tree_speed(num_rows, peer_python):
     def problem(size):
         random = np.random.default_rng(0)
         design = random.random((size, 10))
         return design, np.column_stack([np.zeros(size), design[:, 0] - 0.5 + random.normal(size=size)])
 
     (design, rewards), large = problem(num_rows), problem(10 * num_rows)
-    fast = seconds(lambda: TreeSearch(design, rewards).best_tree(2))
+    fast = seconds(lambda: TreeSearch(design, rewards).best_tree(2), 3)
     slow = seconds(lambda: TreeSearch(*large).best_tree(2), 2)
     yield f"Tree of depth 2, {num_rows:,} rows by 10, one core", f"{fast:.3f} s"
     yield "Ten times the rows", f"{slow:.2f} s: {slow / fast:.1f} times as long"
@@ -129,11 +115,11 @@ def tree_speed(num_rows, peer_python, peer_seconds):
         with tempfile.TemporaryDirectory() as folder:
             np.save(path := Path(folder, "data.npy"), np.column_stack([design, rewards[:, 1]]))
             try:
-                printed = subprocess.check_output([peer_python, "-c", PEER, path], timeout=peer_seconds)
+                printed = subprocess.check_output([peer_python, "-c", PEER, path], timeout=PEER_SECONDS)
             except subprocess.TimeoutExpired:  # ten seconds are allowed for starting it
                 yield (
                     "StatsPAI's exact tree",
-                    f"stopped after {peer_seconds} s: over {(peer_seconds - 10) / fast:.0f} times as long",
+                    f"stopped after {PEER_SECONDS} s: over {(PEER_SECONDS - 10) / fast:.0f} times as long",
                 )
                 return
         peer, value = json.loads(printed)
@@ -144,18 +130,9 @@ def tree_speed(num_rows, peer_python, peer_seconds):
         )
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-python")
-    parser.add_argument("--peer-seconds", type=int, default=90, help="stop the peer after this long")
-    parser.add_argument("--quick", action="store_true", help="a tenth of the size, to try the script")
-    args = parser.parse_args()
-    trees, rows = (300, 1000) if args.quick else (3000, 10_000)
-    print("| Measure | Result |\n|---|---|")
-    for part in (
-        true_values(trees),
-        prediction_speed(trees, rows),
-        tree_speed(rows, args.peer_python, args.peer_seconds),
+def policies(options):
+    trees, rows = int(3000 * options.scale), int(10_000 * options.scale)
+    for measure, result in chain(
+        true_values(trees), prediction_speed(trees, rows), tree_speed(rows, options.statspai)
     ):
-        for measure, result in part:
-            print(f"| {measure} | {result} |", flush=True)
+        yield {"Measure": measure, "Result": result}

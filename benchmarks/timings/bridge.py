@@ -1,12 +1,7 @@
-"""What calling grf through Python costs, beside plain R.
+"""What calling grf through Python costs, beside plain R."""
 
-python benchmarks/bridge.py [--scale 1]
-"""
-
-import argparse
 import os
 import signal
-import subprocess
 import tempfile
 import threading
 import time
@@ -16,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from measuring import markdown, measured
+from measuring import measured, rscript, seconds
 
 from pygrf_targeting import grf, runtime
 
@@ -39,13 +34,6 @@ def experiment(rows):
     return X, X.x1 + W * (X.x0 > 0) + random.normal(size=rows), W
 
 
-def seconds(task, times=1):
-    start = time.perf_counter()
-    for _ in range(times):
-        task()
-    return (time.perf_counter() - start) / times
-
-
 def gigabytes(*processes):
     return sum(process.memory_info().rss for process in processes) / 1e9
 
@@ -53,15 +41,12 @@ def gigabytes(*processes):
 def fit(scale):
     rows, trees = int(10_000 * scale), 400
     X, Y, W = experiment(rows)
-    environment = runtime.locate()
-    plain = {name: value for name, value in environment.variables.items() if name != "LD_PRELOAD"}
-    command = [environment.rscript, "--vanilla", "fit.R"]
     ours, theirs = [], []
     with tempfile.TemporaryDirectory() as folder:
         np.column_stack([Y, W, X]).ravel(order="F").tofile(Path(folder, "data.bin"))
         Path(folder, "fit.R").write_text(PLAIN_FIT.format(rows=rows, trees=trees))
         for _ in range(3):
-            theirs.append(float(subprocess.check_output(command, cwd=folder, env=plain)))
+            theirs.append(float(rscript("fit.R", folder=folder)))
             ours.append(seconds(lambda: grf.causal_forest(X, Y, W, num_trees=trees, seed=1)))
     ours, theirs = np.median(ours), np.median(theirs)
     found = f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.2f} times as fast"
@@ -72,7 +57,7 @@ def warm_call(scale):
     X, Y, W = experiment(300)
     forest, row, times = grf.causal_forest(X, Y, W, num_trees=10, seed=1), X[:1], int(500 * scale)
     in_r = forest.call(PREDICT_IN_R, row.to_numpy(), times)[0] / times
-    added = seconds(lambda: forest.predict(row), times) - in_r
+    added = seconds(lambda: [forest.predict(row) for _ in range(times)]) / times - in_r
     bare = seconds(lambda: runtime.main_worker().call("identity", 1), times)
     found = f"{1000 * added:.1f} ms ({1000 * bare:.2f} ms for a bare call)"
     return f"Time added to `predict` on a row of {COLUMNS} columns", found, "under 5 ms"
@@ -81,9 +66,7 @@ def warm_call(scale):
 def crossing(scale):
     X, Y, W = experiment(int(1_000_000 * scale))
     forest = grf.causal_forest(X[:300], Y[:300], W[:300], num_trees=10, seed=1)
-    taken = min(
-        seconds(lambda: runtime.main_worker().call("dim", forest.labels.encode(X)[0])) for _ in range(3)
-    )
+    taken = seconds(lambda: runtime.main_worker().call("dim", forest.labels.encode(X)[0]), 3)
     return (
         f"Encoding {len(X):,} rows by {COLUMNS} columns and sending them to R",
         f"{taken:.2f} s",
@@ -140,18 +123,9 @@ def interruption(scale):
     return f"From Ctrl-C in a fit on {len(X):,} rows to the next answer from R", found, "under 1 s"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="shrinks the sizes, for a quick look")
-    scale = parser.parse_args().scale
+def bridge(options):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
-    rows = []
     for measure in (fit, warm_call, crossing, prediction_memory, repeated_fits, threads, interruption):
         runtime.shutdown()  # so that no measure gains from memory that an earlier one left
         runtime.info()
-        rows.append(measure(scale))
-    print(markdown(pd.DataFrame(rows, columns=["Measure", "Result", "Aim"])))
-
-
-if __name__ == "__main__":
-    main()
+        yield dict(zip(["Measure", "Result", "Aim"], measure(options.scale), strict=True))
