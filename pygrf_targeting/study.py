@@ -68,9 +68,10 @@ def analyze(
         seed: Decides the folds and the forests.
         folds: Your own folds: a column's name, or a label for each row. They replace `num_folds`.
         forest_options: grf's options for the causal and baseline forests, such as `{"min_node_size": 20}`.
+            The shared scheme's `sample_fraction` is 4/9 unless given; all other defaults are grf's.
         num_repeats: Repeat it all on this many draws of the folds, and report medians.
         num_threads: The cores to use; by default all. With an `executor`, those of each task; by default 1.
-        cache: A folder that keeps finished blocks, so that a run resumes and a later one reuses them.
+        cache: A folder that keeps finished forests, so that a run resumes and a later one reuses them.
         executor: A `concurrent.futures` executor or a Dask client, to grow the blocks on.
         progress: Whether to show a progress bar; by default only in a terminal or notebook.
 

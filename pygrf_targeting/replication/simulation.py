@@ -127,15 +127,16 @@ class _Draw:
         effect = treated - untreated
         priorities, folds = self.priorities(self.redrawn(sample), num_threads)
         priorities["oracle"] = self.sign * effect
+        # Sums, not dot products, whose rounding depends on the threads that a worker gives BLAS.
         excess = np.array(
             [
-                (weights * (ranking.selected(share) - share)) @ effect
+                np.sum(weights * (ranking.selected(share) - share) * effect)
                 for ranking in (Ranking.of(priority, weights, folds) for priority in priorities.values())
                 for share in _SHARES
             ]
         )
         shares = np.tile(_SHARES, len(priorities))
-        random_value = weights @ untreated + shares * (weights @ effect)
+        random_value = np.sum(weights * untreated) + shares * np.sum(weights * effect)
         return {
             "rule": np.repeat(list(priorities), len(_SHARES)),
             "share": shares,
