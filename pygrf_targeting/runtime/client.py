@@ -19,7 +19,8 @@ from typing import IO, Any, cast
 from pygrf_targeting.core.errors import RError, RuntimeUnavailableError, RWarning, WorkerDiedError, warn
 from pygrf_targeting.runtime import values, worker
 from pygrf_targeting.runtime.environment import Environment
-from pygrf_targeting.runtime.installer import GRF_VERSION, awkward_character
+from pygrf_targeting.runtime.installer import awkward_character
+from pygrf_targeting.runtime.packages import GRF_VERSION
 
 _START = """
 function() {
@@ -50,13 +51,20 @@ def cancelled_by(event: threading.Event) -> Iterator[None]:
         _cancellation.reset(token)
 
 
-class RObject:
+class RObject(values.Kept):
     """An R object that stays in its worker, and is freed there once Python drops this handle."""
 
     def __init__(self, owner: "Worker", key: int) -> None:
         self.worker = owner
-        self.key = key
+        self._key = key
         weakref.finalize(self, owner._jobs.put, key)
+
+    def key_in(self, receiver: object) -> int:
+        if receiver is self.worker:
+            return self._key
+        if self.worker.alive:
+            raise ValueError("An R object can be used only in the worker that keeps it.")
+        raise self.worker._death()
 
 
 class Worker:
@@ -159,7 +167,7 @@ class Worker:
         self, function: str, arguments: tuple[object, ...], named: dict[str, object], keep: bool
     ) -> tuple[int, _Reply]:
         buffers: list[memoryview] = []
-        packed = values.pack([self._resolve(value) for value in (*arguments, *named.values())], buffers)
+        packed = values.pack([*arguments, *named.values()], buffers, receiver=self)
         packed["names"] = [""] * len(arguments) + list(named)
         if not self.alive:
             raise self._death()
@@ -193,19 +201,6 @@ class Worker:
         return re.sub(
             r"\b(?!forest\.)\w+(\.\w+)*", lambda word: self._python_spelling.get(word[0], word[0]), message
         )
-
-    def _resolve(self, value: object) -> object:
-        if isinstance(value, list | tuple):
-            return [self._resolve(part) for part in value]
-        if isinstance(value, dict):
-            return {name: self._resolve(part) for name, part in value.items()}
-        if not isinstance(value, RObject):
-            return value
-        if value.worker is not self:
-            if value.worker.alive:
-                raise ValueError("An R object can be used only in the worker that keeps it.")
-            raise value.worker._death()
-        return values.Kept(value.key)
 
     def _abandon(self, key: int, future: Future[_Reply]) -> None:
         if future.cancel():

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pygrf_targeting.core.checks import one_of
-from pygrf_targeting.runtime.installer import GRF_VERSION, ensure_installed
+from pygrf_targeting.runtime.installer import ensure_installed
+from pygrf_targeting.runtime.packages import GRF_VERSION
 
 # rpy2 copies its variables from an `Rscript` that would otherwise read the user's start-up files.
 _CLEAN_START = {"R_ENVIRON_USER": os.devnull, "R_PROFILE_USER": os.devnull, "LANGUAGE": "en"}

@@ -11,27 +11,28 @@
 Names, factors and other attributes do not cross: an R function that needs them takes them as arguments.
 """
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
 
-@dataclass(frozen=True)
-class Kept:
-    """The key of an object that stayed in the worker."""
+class Kept(ABC):
+    """An object that stayed in a worker, and crosses as its key."""
 
-    id: int
+    @abstractmethod
+    def key_in(self, receiver: object) -> int:
+        """Raises an error unless `receiver` is the worker that keeps it."""
 
 
-def pack(value: object, buffers: list[memoryview]) -> dict[str, Any]:
+def pack(value: object, buffers: list[memoryview], receiver: object) -> dict[str, Any]:
     if value is None:
         return {"kind": "null"}
     if isinstance(value, Kept):
-        return {"kind": "kept", "id": value.id}
+        return {"kind": "kept", "id": value.key_in(receiver)}
     if isinstance(value, dict | list | tuple):
         names, parts = (list(value), value.values()) if isinstance(value, dict) else (None, value)
-        return {"kind": "list", "names": names, "values": [pack(part, buffers) for part in parts]}
+        return {"kind": "list", "names": names, "values": [pack(part, buffers, receiver) for part in parts]}
     array = np.asarray(value)
     if array.dtype.kind == "U":
         return {"kind": "text", "values": array.ravel().tolist()}

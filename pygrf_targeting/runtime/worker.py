@@ -1,4 +1,5 @@
-"""The program that hosts R. On the runtime's Python, it can import only rpy2 and the standard library.
+"""The program that hosts R. On the runtime's Python, it can import only rpy2 and the standard library,
+so it is one file, and the parent borrows `send` and `receive` from it.
 
 A message is a JSON header followed by raw buffers. A request names the source of an R function and its
 arguments; the reply holds the value or the error, and any warnings.

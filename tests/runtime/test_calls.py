@@ -73,6 +73,13 @@ def test_a_kept_object_is_freed_without_a_further_call(worker, tmp_path):
     assert mark.exists()
 
 
+def test_a_kept_object_is_refused_by_another_worker_however_deeply_it_is_nested(worker):
+    nested = {"a": [worker.keep("identity", 5)]}
+    assert worker.call("function(x) x$a[[1]]", nested) == 5
+    with pytest.raises(ValueError, match="only in the worker that keeps it"):
+        runtime.main_worker().call("identity", nested)
+
+
 def test_threads_get_their_own_answers(worker):
     with ThreadPoolExecutor(8) as threads:
         sums = threads.map(lambda number: worker.call("sum", np.full(20_000, number))[0], range(200))

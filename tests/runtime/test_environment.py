@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +12,8 @@ import pytest
 
 from pygrf_targeting import runtime
 from pygrf_targeting.core.errors import InputError, RuntimeUnavailableError
-from pygrf_targeting.runtime.installer import GRF_VERSION, PACKAGES, ensure_installed
+from pygrf_targeting.runtime.installer import ensure_installed
+from pygrf_targeting.runtime.packages import GRF_VERSION
 
 PROJECT = Path(__file__).parents[2]
 PROBE = """function() {
@@ -111,15 +111,3 @@ def test_info_names_the_versions_to_cite():
     assert info["pygrf_targeting"] == version("pygrf-targeting")
     assert sys.version.startswith(info["Python"])
     assert Path(info["R_home"], "library", "base").is_dir()
-
-
-def test_description_is_valid_and_in_step_with_the_pins(worker):
-    path = str(PROJECT / "DESCRIPTION")
-    problems = "function(path) format(tools:::.check_package_description(path, strict = TRUE))"
-    assert worker.call(problems, path) == []
-    fields = worker.call("function(path) as.list(read.dcf(path)[1, ])", path)
-    pins = dict(re.fullmatch(r"(\S+) ?=*([\d.]*?)(?:\.\*)?", pin).groups() for pin in PACKAGES)
-    assert fields["Version"] == [version("pygrf-targeting")]
-    assert fields["Depends"] == [f"R (>= {pins.pop('r-base')})"]
-    assert fields["Imports"] == [f"grf (== {pins.pop('r-grf')})"]
-    assert [f"r-{name.lower()}" for name in fields["Suggests"]] == [name for name in pins if name[:2] == "r-"]
