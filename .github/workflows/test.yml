@@ -11,23 +11,26 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-latest
-    container: python:${{ matrix.python }}-bookworm
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.14"]
+    container: python:3.11-bookworm
     steps:
       - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory '*' # the container's user does not own the checkout
       - run: bash .ci/run
 
   packaging:
     runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { versions: oldest, python: "3.11" }
+          - { versions: newest, python: "3.15" }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
-      - run: bash .ci/packaging
+          python-version: ${{ matrix.python }}
+      - run: bash .ci/packaging ${{ matrix.versions }} --numprocesses=auto --dist=loadfile
 
   # Without the tests that need LaTeX, Chromium or POSIX signals.
   other-systems:
