@@ -6,8 +6,8 @@ from typing import Unpack
 
 from pygrf_targeting.analysis import Analysis
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.evaluation.grids import Grid
 from pygrf_targeting.policy import costs
-from pygrf_targeting.policy.costs import Grid
 from pygrf_targeting.policy.deployed import Policy
 from pygrf_targeting.policy.equity import SelectionRates, equity, selection_rates
 from pygrf_targeting.policy.planner import BEST, Planner
@@ -82,7 +82,7 @@ class Decisions(Analysis):
             covariates: Those that the tree may split on; by default all.
             bins: Cut each covariate only between this many ranges of equal count.
             welfare: A column of weights by which each row's benefit is multiplied.
-            max_minutes: Refuse a search at depth 3 that would take longer.
+            max_minutes: Refuse a search that would take longer.
         """
         planner, options = self._planner, TreeOptions(depth, min_leaf, covariates, bins, max_minutes)
         terms, threads = self._terms(cost=cost, welfare=welfare), self.second_stage.num_threads

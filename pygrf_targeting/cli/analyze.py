@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pygrf_targeting.cli import options, saving
+from pygrf_targeting.cli import options, policies
 from pygrf_targeting.cli.console import say, show
 from pygrf_targeting.cli.values import LIST
 from pygrf_targeting.core.errors import InputError
@@ -30,7 +30,7 @@ def add_parser(commands: options.Commands) -> None:
     options.add_roles(parser)
     options.add_reading(parser)
     options.add_settings(parser)
-    saving.add_to_analyze(parser)
+    policies.add_to_analyze(parser)
     parser.set_defaults(run=run)
 
 
@@ -40,7 +40,9 @@ def run(args: argparse.Namespace) -> None:
     if args.out is not None:
         check_output(args.out)
     experiment = options.experiment(args, options.read(args, args.file))
-    policy_files = saving.check(args, experiment, resolve(options.chosen_rules(args, experiment), experiment))
+    policy_files = policies.check(
+        args, experiment, resolve(options.chosen_rules(args, experiment), experiment)
+    )
     if args.out is not None and policy_files:
         check_output(args.out, policy_files)
     subgroups = options.columns(args.subgroups, experiment.data) or []
@@ -51,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         return
     study = options.study(args, experiment)
     try:
-        policy, files = saving.from_study(args, study) if policy_files else (None, None)
+        policy, files = policies.from_study(args, study) if policy_files else (None, None)
     except InputError:  # a policy that cannot be made must not cost the analysis
         finish(args, study, subgroups=subgroups)
         raise

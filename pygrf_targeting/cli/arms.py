@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pygrf_targeting.cli import options, saving, values
+from pygrf_targeting.cli import options, policies, values
 from pygrf_targeting.cli.console import say, show
 from pygrf_targeting.cli.values import LIST
 from pygrf_targeting.core.errors import InputError
@@ -35,41 +35,33 @@ def add_parser(commands: options.Commands) -> None:
         help="each treated arm's cost, a number or a column; in the outcome's units unless --spend is given",
     )
     add("--tree", action="store_true", help="write tree.policy, a readable rule, in place of arms.policy")
-    saving.add_terms(add)
+    policies.add_terms(add)
     options.add_roles(parser)
     options.add_reading(parser)
-    add = parser.add_argument_group("the analysis").add_argument
-    add("--num-trees", type=int, metavar="N", help="trees behind each prediction (default: 3000)")
-    add("--num-folds", type=int, metavar="N", help="folds for cross-fitting (default: 10)")
-    add("--seed", type=int, metavar="N", help="decides the folds and the forests (default: 0)")
-    add("--forest-options", **LIST, metavar="NAME=VALUE", help="grf's options, such as min_node_size=20")
-    options.add_execution(parser)
+    options.add_forests(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    name = saving.TREE if args.tree else "arms"
-    policy_files = saving.file_names(name, args.tree)
+    name = policies.TREE if args.tree else "arms"
+    policy_files = policies.file_names(name, args.tree)
     tables = (file for table in _TABLES for file in Table.file_names(table))
     check_folder(args.out, [*policy_files, *tables, *Figure.file_names("qini_curves")], "arms")
     args.cost = _costs(args.cost)
     experiment = options.experiment(args, options.read(args, args.file))
-    arguments = saving.checked_arguments(args, experiment, arm_labels(experiment)[1:], args.tree)
-    settings = saving.given(args, "num_trees", "num_folds", "seed")
-    forest_options = values.forest_options(args.forest_options)
+    arguments = policies.checked_arguments(args, experiment, arm_labels(experiment)[1:], args.tree)
+    settings = options.forest_arguments(args)
     with options.execution(args) as execution:
         say(f"Analysing {len(experiment):,} rows ...")
-        study = analyze_arms(experiment, **settings, forest_options=forest_options, **execution)
+        study = analyze_arms(experiment, **settings, **execution)
     say("Fitting the policy ...")
     policy = study.policy_tree(**arguments) if args.tree else study.policy(**arguments)
-    effects, curves = (
-        study.average_effects(),
-        study.qini_curves(**saving.given(args, "cost", "assign_by", "cost_per")),
-    )
-    files = saving.files(name, policy, args.tree)
-    files |= Figure("qini_curves", curves.title, curves.plot).render("")
+    effects = study.average_effects()
+    curves = study.qini_curves(**options.given(args, "cost", "assign_by", "cost_per"))
+    files = policies.files(name, policy, args.tree)
+    files |= Figure("qini_curves", curves.title, curves.plot).render()
     for table, result in zip(_TABLES, (effects, curves, curves.advantage), strict=True):
-        files |= Table(table, result).render("")
+        files |= Table(table, result).render()
     write_folder(args.out, files, "arms")
     show(f"{effects}\n\n{curves.advantage}\n\n{policy}\n\nPolicy: {Path(args.out, policy_files[0])}")
 
@@ -78,11 +70,11 @@ def _costs(typed: list[str]) -> Cost:
     """`Letter=0.5,Call=price`, or one cost for every arm."""
     pairs = values.split(typed, lambda text: text.count("=") == 1 and "," not in text.partition("=")[2]) or []
     if len(pairs) == 1 and "=" not in pairs[0]:
-        return saving.number_or_column(pairs[0])
+        return policies.number_or_column(pairs[0])
     costs = {arm.strip(): cost.strip() for arm, _, cost in (pair.rpartition("=") for pair in pairs)}
     if "" in costs or len(costs) < len(pairs):
         raise InputError(
             "`cost` takes each arm once, with a decimal point, as in Letter=0.5,Call=2. Put quotes around an "
             f"arm with spaces. It was given {pairs}."
         )
-    return {arm: saving.number_or_column(cost) for arm, cost in costs.items()}
+    return {arm: policies.number_or_column(cost) for arm, cost in costs.items()}

@@ -41,20 +41,20 @@ def run(args: argparse.Namespace) -> None:
     lists.check_format(out)
     _check_target(out, args)
     policy = load_policy(args.policy)
-    group = policy.terms.assign_by
+    group = policy.terms.assign_by if args.per_group else None
     if args.per_group and group is None:
         raise InputError("`per_group` needs a policy that was made with --assign-by. Leave it out.")
     with replacing(out) as scratch:
         cohort = options.read(args, args.file)
         names = options.columns(args.keep, cohort) or []
-        kept = _as_written(args, cohort, [*names, group] if args.per_group and group else names)
+        kept = _as_written(args, cohort, [*names, group] if group else names)
         assigned = policy.assign(cohort, args.seed)
-        if clashes := [name for name in kept if name in (*assigned, *(["rows"] if args.per_group else []))]:
+        if clashes := [name for name in kept if name in (*assigned, *(["rows"] if group else []))]:
             raise InputError(
                 f"`keep` names {listed(clashes)}, which the list has too. Rename it in the cohort."
             )
         table = pd.concat([kept, assigned.astype({"treat": int})], axis="columns")
-        if args.per_group and group:
+        if group:
             table = _per_group(table, column_of(cohort, group, "assign_by"), [str(name) for name in kept])
         summary = _summary(policy, cohort, assigned)
         lists.write(table[table["treat"] == 1] if args.only_treated else table, scratch)
@@ -94,11 +94,9 @@ def _per_group(table: pd.DataFrame, ids: pd.Series, kept: list[str]) -> pd.DataF
         )
     firsts = groups.head(1).copy()
     firsts.insert(len(kept), "rows", groups.size().to_numpy())
-    return (
-        firsts.assign(cost=groups["cost"].sum().round(10).to_numpy())
-        if "cost" in table.columns[len(kept) :]
-        else firsts
-    )
+    if "cost" in table.columns[len(kept) :]:
+        firsts["cost"] = groups["cost"].sum().round(10).to_numpy()
+    return firsts
 
 
 def _summary(policy: Policy, cohort: pd.DataFrame, assigned: pd.DataFrame) -> str:
@@ -109,6 +107,7 @@ def _summary(policy: Policy, cohort: pd.DataFrame, assigned: pd.DataFrame) -> st
     if terms.costs:
         total = assigned["cost"].sum() if "cost" in assigned else terms.cohort(cohort).costs[treat].sum()
         lines.append(f"Total cost: {total:,.10g}.")
-    if tied := assigned["probability"].between(0, 1 - 1e-12, inclusive="neither").sum():
+    chances = assigned.filter(regex="^probability")  # a lottery may also be between two arms
+    if tied := ((chances > 0) & (chances < 1 - 1e-12)).any(axis="columns").sum():
         lines.append(f"A lottery decided among {tied:,} rows that tied at the cutoff.")
     return "\n".join(lines)

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 else:
     Commands = argparse._SubParsersAction
 
-_DEFAULTS = {name: parameter.default for name, parameter in inspect.signature(analyze).parameters.items()}
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of the named options that have a value, as keyword arguments."""
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +46,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def reading_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `read_data`."""
-    return _picked(args, "sheet", "where", "encoding", "decimal", "day_first", "header_row") | {
+    return given(args, "sheet", "where", "encoding", "decimal", "day_first", "header_row") | {
         "missing_codes": values.missing_codes(args.missing_codes),
         "categorical": split(args.categorical),
         "as_text": split(args.as_text),
@@ -96,20 +99,40 @@ def columns(typed: list[str] | None, data: pd.DataFrame) -> list[str] | None:
 
 def experiment(args: argparse.Namespace, data: pd.DataFrame) -> Experiment:
     def is_arm(label: str) -> bool:
-        return "," not in label or bool(
-            Levels.of(column_of(data, args.treatment, "treatment")).matching(label)
-        )
+        if "," not in label:
+            return True
+        return bool(Levels.of(column_of(data, args.treatment, "treatment")).matching(label))
 
-    arguments = _picked(args, "outcome", "treatment", "propensity", "cluster", "weights")
-    arguments |= _picked(args, "higher_is_better", "one_arm_strata", "event")
+    arguments = given(args, "outcome", "treatment", "propensity", "cluster", "weights")
+    arguments |= given(args, "higher_is_better", "one_arm_strata", "event")
     arguments |= {role: columns(getattr(args, role), data) for role in ("covariates", "controls", "strata")}
     arguments |= {side: split(getattr(args, side), is_arm) for side in ("treated", "control")}
     return Experiment(data, **arguments)
 
 
-def add_settings(parser: argparse.ArgumentParser, **defaults: object) -> None:
-    """The arguments of `analyze`, with its defaults unless `defaults` gives others."""
+def add_forests(parser: argparse.ArgumentParser, **defaults: int) -> Any:
+    """The arguments that `analyze` and `analyze_arms` share. Returns their group's `add_argument`."""
     add = parser.add_argument_group("the analysis").add_argument
+    add("--num-trees", type=int, metavar="N", help="trees behind each prediction (default: %(default)s)")
+    add("--num-folds", type=int, metavar="N", help="folds for cross-fitting (default: %(default)s)")
+    add("--seed", type=int, metavar="N", help="decides the folds and the forests (default: %(default)s)")
+    add("--forest-options", **LIST, metavar="NAME=VALUE", help="grf's options, such as min_node_size=20")
+    in_python = inspect.signature(analyze).parameters
+    parser.set_defaults(
+        **{name: in_python[name].default for name in ("num_trees", "num_folds", "seed")} | defaults
+    )
+    add_execution(parser)
+    return add
+
+
+def forest_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    options = values.forest_options(args.forest_options)
+    return given(args, "num_trees", "num_folds", "seed") | {"forest_options": options}
+
+
+def add_settings(parser: argparse.ArgumentParser, **defaults: int) -> None:
+    """The arguments of `analyze`, with its defaults unless `defaults` gives others."""
+    add = add_forests(parser, **defaults)
     add(
         "--rules",
         **LIST,
@@ -117,20 +140,9 @@ def add_settings(parser: argparse.ArgumentParser, **defaults: object) -> None:
         "predicted:NAME, with :lowest_first after it or baseline_plus: before it if wanted; 'default' "
         "stands for the five",
     )
-    add("--num-trees", type=int, metavar="N", help="trees behind each prediction (default: %(default)s)")
-    add("--num-folds", type=int, metavar="N", help="folds for cross-fitting (default: %(default)s)")
     add("--folds", metavar="COLUMN", help="your own folds, in place of --num-folds")
     add("--num-repeats", type=int, metavar="N", help="draws of the folds to take medians over (default: 1)")
     add("--scheme", choices=["shared", "refit"], help="refit is the paper's, and slower (default: shared)")
-    add("--seed", type=int, metavar="N", help="decides the folds and the forests (default: %(default)s)")
-    add("--forest-options", **LIST, metavar="NAME=VALUE", help="grf's options, such as min_node_size=20")
-    parser.set_defaults(**_DEFAULTS_OF_SETTINGS | defaults)
-    add_execution(parser)
-
-
-_DEFAULTS_OF_SETTINGS = {
-    name: _DEFAULTS[name] for name in ("num_trees", "num_folds", "num_repeats", "scheme", "seed")
-}
 
 
 def add_execution(parser: argparse.ArgumentParser) -> None:
@@ -145,7 +157,7 @@ def add_execution(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def execution(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The keyword arguments of `analyze` that change no number. A Dask client closes on leaving."""
-    arguments = _picked(args, "num_threads", "cache", "progress")
+    arguments = given(args, "num_threads", "cache", "progress")
     if args.scheduler is None:
         yield arguments
         return
@@ -175,16 +187,11 @@ def chosen_rules(args: argparse.Namespace, experiment: Experiment) -> list[str |
 
 
 def study(args: argparse.Namespace, experiment: Experiment) -> Study:
-    settings = _picked(args, *_DEFAULTS_OF_SETTINGS, "folds")
-    settings["forest_options"] = values.forest_options(args.forest_options)
+    settings = forest_arguments(args) | given(args, "folds", "num_repeats", "scheme")
     chosen = chosen_rules(args, experiment)
     with execution(args) as arguments:
         say(f"Analysing {len(experiment):,} rows with {args.num_trees:,} trees ...")
         return analyze(experiment, chosen, **settings, **arguments)
-
-
-def _picked(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names}
 
 
 def _add_switch(add: Any, name: str, opposites: list[str], default: bool | None, yes: str, no: str) -> None:

@@ -5,7 +5,6 @@ import re
 import shlex
 import sys
 import warnings
-from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from pygrf_targeting import __version__
@@ -57,15 +56,13 @@ def build_parser() -> Parser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. The exit status is 0 on success, 2 for bad input, 130 after Ctrl-C, and otherwise 1."""
-    words = list(sys.argv[1:] if argv is None else argv)
+def run(words: list[str]) -> int:
+    """The exit status of the command that `words` spell."""
     args, unknown = build_parser().parse_known_args(words)
     parser: Parser = args.parser
     if unknown:
-        hint = (
-            did_you_mean(unknown[0].partition("=")[0], parser.options) if unknown[0].startswith("-") else ""
-        )
+        name = unknown[0].partition("=")[0]
+        hint = did_you_mean(name, parser.options) if name.startswith("-") else ""
         parser.error(f"cannot use {shlex.join(unknown)}.{hint or ' Put quotes around a value with spaces.'}")
     if "run" not in args:
         parser.print_help(sys.stderr)
@@ -91,7 +88,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (OSError, MemoryError) as error:
             say(f"error: {str(error) or 'Out of memory. Use fewer rows, columns or threads.'}")
             return 1
-        except KeyboardInterrupt:
-            say("Interrupted.")
-            return 130
     return 0

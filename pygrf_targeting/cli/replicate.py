@@ -34,8 +34,7 @@ def run(args: argparse.Namespace) -> None:
     cohorts = None if args.config is None else read_cohorts(args.config)
     if cohorts is None:
         show(_SIMULATED)
-    names = ("quick", "scheme", "num_trees", "num_folds", "num_draws", "seed")
-    settings = {name: getattr(args, name) for name in names}
+    settings = options.given(args, "quick", "scheme", "num_trees", "num_folds", "num_draws", "seed")
     with options.execution(args) as execution:
         report = replicate(args.out, cohorts, **settings, command=args.command_line, say=say, **execution)
     show(f"Scheme: {args.scheme}\nReport: {report}")

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation.evidence import Evidence, Priority
-from pygrf_targeting.evaluation.inference import NOISE_NOTE, Estimate, median_over_repeats, with_intervals
+from pygrf_targeting.evaluation.inference import NOISE_NOTE, Estimate, summary
 from pygrf_targeting.evaluation.regression import regress
 
 _COLUMNS = ["rule", "estimate", "std_error", "std_error_pooled"]
@@ -17,8 +18,10 @@ def calibration(repeats: Sequence[Evidence], rules: Sequence[str]) -> Result:
     """The slope of actual on predicted effects, for those of `rules` whose priorities are effects."""
 
     def table(evidence: Evidence) -> pd.DataFrame:
-        chosen = {rule: evidence.priorities[rule] for rule in rules if evidence.priorities[rule].is_effect}
-        rows = [{"rule": rule, **_slope(evidence, priority).cells()} for rule, priority in chosen.items()]
+        rows = [
+            {"rule": rule, **_slope(evidence, predicted, evidence.priorities[rule]).cells()}
+            for rule, predicted in evidence.predicted_effects(rules).items()
+        ]
         return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_COLUMNS[1:], float))
 
     notes = [
@@ -27,18 +30,15 @@ def calibration(repeats: Sequence[Evidence], rules: Sequence[str]) -> Result:
         "Intervals are 95%. p-values are one-sided, for a slope above 0.",
         NOISE_NOTE,
     ]
-    median = median_over_repeats([table(evidence) for evidence in repeats])
-    return Result("Calibration of predicted effects", with_intervals(median, repeats[0].df, "greater"), notes)
+    slopes = summary(list(map(table, repeats)), repeats[0].df, "greater")
+    return Result("Calibration of predicted effects", slopes, notes)
 
 
-def _slope(evidence: Evidence, priority: Priority) -> Estimate:
+def _slope(evidence: Evidence, predicted: Floats, priority: Priority) -> Estimate:
     design, folds = evidence.design, evidence.folds
-    predicted = evidence.sign * priority.values
     # A fold's mean prediction is negatively correlated with its own effect, so it is taken out.
-    centred = (
-        predicted
-        - (np.bincount(folds, design.weights * predicted) / np.bincount(folds, design.weights))[folds]
-    )
+    fold_means = np.bincount(folds, design.weights * predicted) / np.bincount(folds, design.weights)
+    centred = predicted - fold_means[folds]
     if np.abs(centred).max() <= 1e-9 * np.abs(predicted).max():
         return Estimate(np.nan, np.array([np.nan]))
     deviation = design.treatment - design.propensity

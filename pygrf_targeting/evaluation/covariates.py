@@ -1,6 +1,7 @@
 """Tables about the covariates: balance, who is targeted, and projection."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence
-from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, median_over_repeats, with_intervals
+from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, summary, with_intervals
 from pygrf_targeting.evaluation.regression import regress
 
 
@@ -21,16 +22,15 @@ def balance(design: Design, columns: Mapping[str, Floats]) -> Result:
         observed, filled = np.isfinite(values) * 1.0, np.nan_to_num(values)
         (control, _), (treated, _) = (design.arm_mean(filled, arm, observed) for arm in (0, 1))
         difference, influence = design.mean_difference(filled, observed)
-        spread = np.sqrt(
-            design.group_mean((filled - design.group_mean(filled, observed)[0]) ** 2, observed)[0]
-        )
+        mean, _ = design.group_mean(filled, observed)
+        variance, _ = design.group_mean((filled - mean) ** 2, observed)
         rows.append(
             {
                 "covariate": name,
                 "control": control,
                 "treated": treated,
                 **_difference(design, values, difference, influence).cells(pooled=False),
-                "standardized": difference / spread if _varies(values) else np.nan,
+                "standardized": difference / np.sqrt(variance) if _varies(values) else np.nan,
                 "rows": int(observed.sum()),
             }
         )
@@ -40,7 +40,7 @@ def balance(design: Design, columns: Mapping[str, Floats]) -> Result:
     ]
     if np.ptp(design.propensity) > 0:
         notes.insert(1, "Means are weighted by the design's propensities.")
-    return Result("Balance of covariates", with_intervals(pd.DataFrame(rows), design.num_units - 1), notes)
+    return Result("Balance of covariates", with_intervals(pd.DataFrame(rows), design.df), notes)
 
 
 def profile(repeats: Sequence[Evidence], rule: str, columns: Mapping[str, Floats], share: float) -> Result:
@@ -50,8 +50,10 @@ def profile(repeats: Sequence[Evidence], rule: str, columns: Mapping[str, Floats
             f"`share` is the size of both the top and bottom group, so at most 0.5, not {share}."
         )
 
+    design = repeats[0].design
+
     def table(evidence: Evidence) -> pd.DataFrame:
-        ranking, design, rows = evidence.targeting(rule).ranking, evidence.design, []
+        ranking, rows = evidence.targeting(rule).ranking, []
         first, last = ranking.selected(share), 1 - ranking.selected(1 - share)
         for name, values in _with_missing_indicators(columns).items():
             (top, top_influence), (bottom, bottom_influence) = (
@@ -67,8 +69,7 @@ def profile(repeats: Sequence[Evidence], rule: str, columns: Mapping[str, Floats
         "This describes the rule as fitted. It is no evidence that effects differ.",
         TWO_SIDED_NOTE,
     ]
-    median = median_over_repeats([table(evidence) for evidence in repeats])
-    return Result(f"Whom {rule} treats first and last", with_intervals(median, repeats[0].df), notes)
+    return Result(f"Whom {rule} treats first and last", summary(list(map(table, repeats)), design.df), notes)
 
 
 def projection(repeats: Sequence[Evidence], columns: Mapping[str, Floats]) -> Result:
@@ -94,17 +95,25 @@ def projection(repeats: Sequence[Evidence], columns: Mapping[str, Floats]) -> Re
             {"term": ["intercept", *columns], "estimate": uncentre @ coefficients, "std_error": errors}
         )
 
-    median = median_over_repeats([table(evidence) for evidence in repeats])
     notes = ["The regression of the cross-fitted scores on these terms, with HC3 errors.", TWO_SIDED_NOTE]
-    return Result("Best linear projection of the effect", with_intervals(median, repeats[0].df), notes)
+    return Result(
+        "Best linear projection of the effect", summary(list(map(table, repeats)), design.df), notes
+    )
 
 
 def _with_missing_indicators(columns: Mapping[str, Floats]) -> dict[str, Floats]:
     """The columns, then one that marks the gaps of each that has any. A category's levels share one."""
-    marks = {
-        f"{name.partition('=')[0]} (missing)": np.isnan(values) * 1.0 for name, values in columns.items()
-    }
-    return {**columns, **{name: mark for name, mark in marks.items() if mark.any()}}
+
+    def source(name: str) -> tuple[str, bytes]:
+        return name.partition("=")[0], np.isnan(columns[name]).tobytes()
+
+    marks = {}
+    for (prefix, _), (name, *others) in groupby(columns, source):
+        if (gaps := np.isnan(columns[name])).any():
+            # A label may hold "=" too, as in "=1 if married".
+            are_levels = others and prefix and f"{prefix} (missing)" not in marks
+            marks[f"{prefix if are_levels else name} (missing)"] = gaps * 1.0
+    return {**columns, **marks}
 
 
 def _varies(values: Floats) -> bool:

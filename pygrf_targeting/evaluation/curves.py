@@ -1,25 +1,28 @@
 """Policy curves: what each rule achieves at each budget, and how two rules compare."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core.checks import fraction
+from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.evidence import Evidence
+from pygrf_targeting.evaluation.grids import Grid, share_grid
 from pygrf_targeting.evaluation.inference import (
+    BETTER_THAN_RANDOM_NOTE,
     NOISE_NOTE,
+    SHARED_COLUMNS,
     TWO_SIDED_NOTE,
     Family,
-    median_over_repeats,
+    summary,
     t_quantile,
-    with_intervals,
+    with_band,
 )
-from pygrf_targeting.evaluation.rate import BETTER_THAN_RANDOM_NOTE, TARGETS
+from pygrf_targeting.evaluation.rate import TARGETS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,18 +40,9 @@ class PolicyCurves(Result):
     def _shown(self) -> pd.DataFrame:
         table = self._table
         printed = table["share"].isin(_PRINTED_SHARES)
-        columns = [
-            "rule",
-            "share",
-            "estimate",
-            "std_error",
-            "conf_low",
-            "conf_high",
-            "p_value",
-            "value",
-            "share_of_gain",
-        ]
-        return table.loc[printed if table["share"].nunique() > 10 and printed.any() else slice(None), columns]
+        if table["share"].nunique() > 10 and printed.any():
+            table = table[printed]
+        return table[["rule", "share", *SHARED_COLUMNS, "value", "share_of_gain"]]
 
 
 class Comparison(Result):
@@ -60,13 +54,12 @@ class Comparison(Result):
         return plots.comparison(self._table, self.title, ax)
 
 
-def policy_curves(
-    repeats: Sequence[Evidence], rules: Sequence[str], shares: Iterable[float] | float | None = None
-) -> PolicyCurves:
-    grid = _grid(shares)
-    df = repeats[0].df
-    table = median_over_repeats([_curves(evidence, rules, grid) for evidence in repeats])
-    table = _with_band(with_intervals(table, df, "greater"))
+def policy_curves(repeats: Sequence[Evidence], rules: Sequence[str], shares: Grid = None) -> PolicyCurves:
+    grid, df = share_grid(shares), repeats[0].df
+    table = with_band(summary([_curves(evidence, rules, grid) for evidence in repeats], df, "greater"))
+    # From the medians over the repeats, so that a row's numbers add up.
+    value = table["random_value"] + repeats[0].sign * table["estimate"]
+    table.insert(list(table).index("random_value"), "value", value)
     table, why_no_share = _with_share_of_gain(table, float(t_quantile(0.975, df)))
     notes = [
         "The estimate is the gain per person over treating that share at random; value is the mean outcome.",
@@ -77,12 +70,10 @@ def policy_curves(
     return PolicyCurves("Gain from targeting", table, notes)
 
 
-def compare(
-    repeats: Sequence[Evidence], rule: str, other: str, shares: Iterable[float] | float | None = None
-) -> Comparison:
+def compare(repeats: Sequence[Evidence], rule: str, other: str, shares: Grid = None) -> Comparison:
     if rule == other:
         raise InputError(f"Cannot compare {rule!r} with itself. Name two different rules.")
-    grid, df = _grid(shares), repeats[0].df
+    grid, df = share_grid(shares), repeats[0].df
     curves, areas = [], []
     for evidence in repeats:
         first, second = evidence.targeting(rule), evidence.targeting(other)
@@ -98,26 +89,13 @@ def compare(
     notes = ["Positive numbers favour the first rule. Errors are paired.", TWO_SIDED_NOTE, NOISE_NOTE]
     return Comparison(
         f"Gain of {rule} over {other}",
-        _with_band(with_intervals(median_over_repeats(curves), df)),
+        with_band(summary(curves, df)),
         [*notes, "The band holds for all these shares at once."],
-        areas=Result(
-            f"RATE of {rule} less that of {other}", with_intervals(median_over_repeats(areas), df), notes
-        ),
+        areas=Result(f"RATE of {rule} less that of {other}", summary(areas, df), notes),
     )
 
 
-def _grid(shares: Iterable[float] | float | None) -> list[float]:
-    if shares is None:
-        return [step / 20 for step in range(21)]
-    grid = sorted(
-        {fraction("shares", share) for share in (shares if isinstance(shares, Iterable) else [shares])}
-    )
-    if not grid:
-        raise InputError("`shares` is empty. Give at least one share, or leave it out.")
-    return grid
-
-
-def _curves(evidence: Evidence, rules: Sequence[str], shares: Sequence[float]) -> pd.DataFrame:
+def _curves(evidence: Evidence, rules: Sequence[str], shares: Floats) -> pd.DataFrame:
     control_mean, _ = evidence.design.arm_mean(evidence.outcome, 0)
     benefit = evidence.average_effect.times(evidence.sign)
     family, rows = Family(), []
@@ -125,26 +103,17 @@ def _curves(evidence: Evidence, rules: Sequence[str], shares: Sequence[float]) -
         targeting = evidence.targeting(rule)
         for share in shares:
             family.add(gain := targeting.gain(share))
-            random_value = control_mean + share * evidence.average_effect.value
             rows.append(
                 {
                     "rule": rule,
                     "share": share,
                     **gain.cells(),
-                    "value": random_value + evidence.sign * gain.value,
-                    "random_value": random_value,
+                    "random_value": control_mean + share * evidence.average_effect.value,
                     "covariance": gain.totals @ benefit.totals,
                 }
             )
     return pd.DataFrame(rows).assign(
         critical=family.critical_value(evidence.df), benefit=benefit.value, benefit_variance=benefit.variance
-    )
-
-
-def _with_band(table: pd.DataFrame) -> pd.DataFrame:
-    margin = table["critical"] * table["std_error"]
-    return table.drop(columns="critical").assign(
-        band_low=table["estimate"] - margin, band_high=table["estimate"] + margin
     )
 
 
@@ -164,6 +133,5 @@ def _with_share_of_gain(table: pd.DataFrame, critical: float) -> tuple[pd.DataFr
     }
     table = table.assign(**{name: (table["share"] + ratio).where(defined) for name, ratio in ratios.items()})
     reason = "share_of_gain is empty because the benefit of treating everyone is not significantly positive."
-    return table.drop(
-        columns=["benefit", "benefit_variance", "covariance"]
-    ), None if defined.all() else reason
+    table = table.drop(columns=["benefit", "benefit_variance", "covariance"])
+    return table, None if defined.all() else reason

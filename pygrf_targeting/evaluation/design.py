@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
+from pygrf_targeting.evaluation.inference import Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,10 @@ class Design:
     @cached_property
     def num_units(self) -> int:
         return int(self.units.max()) + 1
+
+    @property
+    def df(self) -> int:
+        return self.num_units - 1
 
     @property
     def cutoff_reach(self) -> float:
@@ -66,6 +71,10 @@ class Design:
         expected = np.bincount(cell // 2, self.weights * self.propensity, size // 2)
         small_sample = np.sqrt(np.maximum(num_units, 2) / np.maximum(num_units - 1, 1))
         return cell, weight, expected / (weight[0::2] + weight[1::2]), small_sample
+
+    def mean(self, values: Floats) -> Estimate:
+        value = float(self.weights @ values)
+        return Estimate(value, self.totals(values - value))
 
     def arm_mean(self, values: Floats, arm: int, within: Floats | float = 1.0) -> tuple[float, Floats]:
         """The inverse-propensity weighted mean in one arm, and its influence. `within` weights a subgroup."""

@@ -9,7 +9,7 @@ import pandas as pd
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence
-from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, median_over_repeats, with_intervals
+from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, summary
 
 
 def average_effect(repeats: Sequence[Evidence], propensity_is_known: bool) -> Result:
@@ -38,13 +38,8 @@ def average_effect(repeats: Sequence[Evidence], propensity_is_known: bool) -> Re
         differences = {"mean_difference": difference(design)}
 
     def table(evidence: Evidence) -> pd.DataFrame:
-        estimates = {
-            "mean_difference": differences["mean_difference"],
-            "aipw": evidence.average_effect,
-        } | differences
-        return pd.DataFrame(
-            [{"method": name, **found.cells(pooled=False)} for name, found in estimates.items()]
-        )
+        estimates = [*differences.items()]
+        estimates.insert(1, ("aipw", evidence.average_effect))
+        return pd.DataFrame([{"method": name, **found.cells(pooled=False)} for name, found in estimates])
 
-    median = median_over_repeats([table(evidence) for evidence in repeats])
-    return Result("Average effect of treatment", with_intervals(median, repeats[0].df), notes)
+    return Result("Average effect of treatment", summary(list(map(table, repeats)), design.df), notes)

@@ -1,6 +1,6 @@
 """What one round of cross-fitting leaves to evaluate, and the gains that rules achieve on it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,7 +45,7 @@ class Evidence:
 
     @property
     def df(self) -> int:
-        return self.design.num_units - 1
+        return self.design.df
 
     @cached_property
     def score(self) -> Floats:
@@ -57,15 +57,18 @@ class Evidence:
 
     @cached_property
     def average_effect(self) -> Estimate:
-        value = float(self.design.weights @ self.score)
-        return Estimate(value, self.design.totals(self.score - value))
+        return self.design.mean(self.score)
 
     def targeting(self, rule: str) -> "Targeting":
         priority = self.priorities[rule]
         ranking = Ranking.of(priority.values, self.design.weights, self.folds)
-        return Targeting(
-            self.design, ranking, self.sign * (self.score - self.average_effect.value), priority.rho
-        )
+        benefit = self.sign * (self.score - self.average_effect.value)
+        return Targeting(self.design, ranking, benefit, priority.rho)
+
+    def predicted_effects(self, rules: Iterable[str]) -> dict[str, Floats]:
+        """Those of `rules` whose priorities are effects, with these in the outcome's own units."""
+        chosen = {rule: self.priorities[rule] for rule in rules}
+        return {rule: self.sign * priority.values for rule, priority in chosen.items() if priority.is_effect}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,20 +94,20 @@ class Targeting:
 
     def gain(self, share: float) -> Estimate:
         """The gain per person, treated or not, from treating this share."""
-        return self.between(0, share, 1)
+        return self._excess(0, share)
 
-    def between(self, first: float, last: float, scale: float | None = None) -> Estimate:
-        """How far the mean benefit of those ranked between two shares exceeds everyone's.
+    def between(self, first: float, last: float) -> Estimate:
+        """How far the mean benefit of those ranked between two shares exceeds everyone's."""
+        return self._excess(first, last).times(1 / (last - first))
 
-        With `scale`, the excess is spread over that share of people instead of their own.
-        """
+    def _excess(self, first: float, last: float) -> Estimate:
         value, influence = 0.0, np.zeros(len(self.benefit))
         for share, direction in ((last, 1), (first, -1)):
             if 0 < share < 1:
                 excess = direction * (self.ranking.selected(share) - share)
                 value += float((self.design.weights * excess) @ self.benefit)
                 influence += excess * (self.benefit - np.interp(share, _GRID, self.marginal_benefit))
-        return self._estimate(value, influence).times(1 / (scale or last - first))
+        return self._estimate(value, influence)
 
     def area(self, target: str) -> Estimate:
         """grf's AUTOC or QINI."""

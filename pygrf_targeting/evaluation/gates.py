@@ -11,13 +11,7 @@ from pygrf_targeting.core.checks import one_of, whole_number
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.evidence import Evidence
-from pygrf_targeting.evaluation.inference import (
-    NOISE_NOTE,
-    TWO_SIDED_NOTE,
-    Estimate,
-    median_over_repeats,
-    with_intervals,
-)
+from pygrf_targeting.evaluation.inference import NOISE_NOTE, TWO_SIDED_NOTE, Estimate, summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,11 +53,11 @@ def gates(
     )
     return Gates(
         "Average effect by priority group",
-        with_intervals(median_over_repeats(levels), df),
+        summary(levels, df),
         [groups_note, TWO_SIDED_NOTE, NOISE_NOTE],
         differences=Result(
             "Differences in effect between priority groups",
-            with_intervals(median_over_repeats(differences), df, "greater" if higher_is_better else "less"),
+            summary(differences, df, "greater" if higher_is_better else "less"),
             [
                 groups_note,
                 "Intervals are 95%. p-values are one-sided, for a larger benefit in the higher group.",

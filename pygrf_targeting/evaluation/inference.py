@@ -13,6 +13,7 @@ SHARED_COLUMNS = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
 Alternative = Literal["two-sided", "greater", "less"]
 
 TWO_SIDED_NOTE = "Intervals are 95%. p-values are two-sided."
+BETTER_THAN_RANDOM_NOTE = "Intervals are 95%. p-values are one-sided, for doing better than random."
 NOISE_NOTE = (
     "std_error allows for the dependence between folds that a learned rule brings; "
     "std_error_pooled treats folds as independent, as the paper does."
@@ -104,6 +105,21 @@ def with_intervals(
     return table.assign(**added)[columns[:after] + list(added) + columns[after:]]
 
 
+def summary(
+    tables: Sequence[pd.DataFrame], df: float | Floats, alternative: Alternative = "two-sided"
+) -> pd.DataFrame:
+    """The median of the repeats' tables, with intervals and p-values."""
+    return with_intervals(median_over_repeats(tables), df, alternative)
+
+
+def with_band(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with simultaneous intervals in place of its column `critical`: see `Family`."""
+    margin = table["critical"] * table["std_error"]
+    return table.drop(columns="critical").assign(
+        band_low=table["estimate"] - margin, band_high=table["estimate"] + margin
+    )
+
+
 class Family:
     """Estimates that are read together. It keeps just enough of each to know how they are correlated."""
 
@@ -115,10 +131,8 @@ class Family:
     def add(self, estimate: Estimate) -> None:
         if estimate.pooled_variance > 0:
             # Sums of independent terms are independent, so many can be folded into a few thousand.
-            totals = np.pad(
-                estimate.totals, (0, -len(estimate.totals) % min(len(estimate.totals), _MAX_TERMS))
-            )
-            terms = totals.reshape(-1, min(len(totals), _MAX_TERMS)).sum(axis=0)
+            count = min(len(estimate.totals), _MAX_TERMS)
+            terms = np.pad(estimate.totals, (0, -len(estimate.totals) % count)).reshape(-1, count).sum(axis=0)
             self._terms.append(terms / np.linalg.norm(terms))
 
     def draws(self, df: float) -> Floats:

@@ -47,13 +47,8 @@ def effect_by_baseline(
     weights = evidence.design.weights
     ranking = Ranking.of(-baseline, weights, np.zeros_like(evidence.folds))
     bins = ((ranking.start + ranking.end) / 2 * whole_number("num_bins", num_bins, 1)).astype(int)
-    effects = {
-        rule: evidence.sign * evidence.priorities[rule].values
-        for rule in rules
-        if evidence.priorities[rule].is_effect
-    }
     rows = []
-    for rule, effect in effects.items():
+    for rule, effect in evidence.predicted_effects(rules).items():
         for members in (bins == number for number in np.unique(bins)):
             low, high = np.quantile(
                 effect[members], [0.1, 0.9], weights=weights[members], method="inverted_cdf"
@@ -68,12 +63,11 @@ def importance(split_counts: Floats, num_trees: int, columns: Mapping[str, Float
     """grf's split-based importance, beside the share of trees that split on each column near their top."""
     by_depth, trees = split_counts[:-1], split_counts[-1]
     decay = np.arange(1.0, len(by_depth) + 1) ** -2
+    shares = by_depth / np.maximum(by_depth.sum(axis=1, keepdims=True), 1)
     table = pd.DataFrame(
         {
             "covariate": list(columns),
-            "importance": decay
-            / decay.sum()
-            @ (by_depth / np.maximum(by_depth.sum(axis=1, keepdims=True), 1)),
+            "importance": decay / decay.sum() @ shares,
             "share_of_trees": trees / num_trees,
             "is_binary": [len(np.unique(values[np.isfinite(values)])) == 2 for values in columns.values()],
         }

@@ -66,7 +66,6 @@ class Ranking:
             ends = self.end[order]
             tie = np.cumsum(np.append(False, ends[1:] != ends[:-1]))
             tie_means = np.bincount(tie, weight * by_row) / np.bincount(tie, weight)
-            result[order] = (
-                tie_means[tie] if tie[-1] else 0
-            )  # exactly nothing from a fold that is all one tie
+            # Exactly nothing comes from a fold that is all one tie.
+            result[order] = tie_means[tie] if tie[-1] else 0
         return result

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.evidence import Evidence
-from pygrf_targeting.evaluation.inference import NOISE_NOTE, median_over_repeats, with_intervals
+from pygrf_targeting.evaluation.grids import TWENTIETHS
+from pygrf_targeting.evaluation.inference import BETTER_THAN_RANDOM_NOTE, NOISE_NOTE, summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TARGETS = ("AUTOC", "QINI")
-BETTER_THAN_RANDOM_NOTE = "Intervals are 95%. p-values are one-sided, for doing better than random."
-_TOC_SHARES = np.arange(1, 21) / 20
 
 
 class Rate(Result):
@@ -37,21 +35,23 @@ def rate(repeats: Sequence[Evidence], rules: Sequence[str]) -> Rate:
             area_rows += [
                 {"rule": rule, "target": target, **targeting.area(target).cells()} for target in TARGETS
             ]
-            curve_rows += [{"rule": rule, "share": q, **targeting.between(0, q).cells()} for q in _TOC_SHARES]
+            curve_rows += [
+                {"rule": rule, "share": q, **targeting.between(0, q).cells()} for q in TWENTIETHS[1:]
+            ]
         areas.append(pd.DataFrame(area_rows))
         curves.append(pd.DataFrame(curve_rows))
 
     df, notes = repeats[0].df, [BETTER_THAN_RANDOM_NOTE, NOISE_NOTE]
     return Rate(
         "Rank-weighted average treatment effects",
-        with_intervals(median_over_repeats(areas), df, "greater"),
+        summary(areas, df, "greater"),
         [
             "AUTOC stresses the top of the ranking. QINI is the gain over random, averaged over all shares.",
             *notes,
         ],
         toc=Result(
             "Targeting operator characteristic",
-            with_intervals(median_over_repeats(curves), df, "greater"),
+            summary(curves, df, "greater"),
             [
                 "The estimate is the mean benefit of the share treated first, less the mean benefit of all.",
                 *notes,

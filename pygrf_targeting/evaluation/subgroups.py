@@ -9,15 +9,10 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats, Mask
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation import plots
+from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.gates import group_effects
-from pygrf_targeting.evaluation.inference import (
-    NOISE_NOTE,
-    TWO_SIDED_NOTE,
-    Estimate,
-    median_over_repeats,
-    with_intervals,
-)
+from pygrf_targeting.evaluation.inference import NOISE_NOTE, TWO_SIDED_NOTE, Estimate, summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,11 +41,10 @@ def subgroups(repeats: Sequence[Evidence], groups: Mapping[tuple[str, str], Mask
         effects.append(pd.DataFrame(effect_rows))
         differences.append(pd.DataFrame(difference_rows))
 
-    df_inside, df_outside = (
-        np.array([_df(evidence, mask ^ flip) for mask in groups.values()]) for flip in (False, True)
-    )
-    table = with_intervals(median_over_repeats(effects), df_inside)
-    difference = with_intervals(median_over_repeats(differences), np.minimum(df_inside, df_outside))
+    design = repeats[0].design
+    df_inside = np.array([_df(design, members) for members in groups.values()])
+    df_outside = np.array([_df(design, ~members) for members in groups.values()])
+    table, difference = summary(effects, df_inside), summary(differences, np.minimum(df_inside, df_outside))
     # Two groups that make up everyone have one difference between them, so it counts as one test.
     is_mirror = (table.groupby("by")["group"].transform("size") == 2) & table["by"].duplicated()
     adjusted = _holm(difference["p_value"].mask(is_mirror))
@@ -84,25 +78,27 @@ def moderator(repeats: Sequence[Evidence], name: str, groups: Mapping[str, Mask]
         ranked = {f"first {share:.0%}": top, f"last {1 - share:.0%}": bottom}
         rows += [{"by": rule, "group": group, **effect.cells()} for group, effect in ranked.items()]
         tables.append(pd.DataFrame(rows))
-    df = np.array([*(_df(repeats[0], members) for members in groups.values()), repeats[0].df, repeats[0].df])
+    design = repeats[0].design
+    df = np.array([*(_df(design, members) for members in groups.values()), design.df, design.df])
     title = f"Average effect by {name}, and in groups of the same sizes chosen by {rule}"
-    return Subgroups(title, with_intervals(median_over_repeats(tables), df), [TWO_SIDED_NOTE, NOISE_NOTE])
+    return Subgroups(title, summary(tables, df), [TWO_SIDED_NOTE, NOISE_NOTE])
 
 
 def _effect(evidence: Evidence, members: Mask) -> Estimate:
-    design, df = evidence.design, _df(evidence, members)
-    if (
-        min(len(np.unique(design.units[members & (design.treatment == arm)])) for arm in (0, 1))
-        < MIN_UNITS_PER_ARM
-    ):
+    design, df = evidence.design, _df(evidence.design, members)
+    if min(_num_units(design, members & (design.treatment == arm)) for arm in (0, 1)) < MIN_UNITS_PER_ARM:
         return Estimate(np.nan, np.nan * evidence.average_effect.totals)
     value, influence = design.group_mean(evidence.score, members)
     # `totals` corrects for the number of units in all; a group has only its own.
     return Estimate(value, design.totals(influence) * np.sqrt((1 + 1 / df) / (1 + 1 / evidence.df)))
 
 
-def _df(evidence: Evidence, members: Mask) -> int:
-    return max(1, len(np.unique(evidence.design.units[members])) - 1)
+def _df(design: Design, members: Mask) -> int:
+    return max(1, _num_units(design, members) - 1)
+
+
+def _num_units(design: Design, members: Mask) -> int:
+    return int(np.count_nonzero(np.bincount(design.units[members])))
 
 
 def _holm(p_values: pd.Series) -> Floats:

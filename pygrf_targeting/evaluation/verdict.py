@@ -12,8 +12,14 @@ from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.curves import policy_curves
 from pygrf_targeting.evaluation.evidence import Evidence
-from pygrf_targeting.evaluation.inference import Family, median_over_repeats, t_statistics, with_intervals
-from pygrf_targeting.evaluation.rate import BETTER_THAN_RANDOM_NOTE
+from pygrf_targeting.evaluation.inference import (
+    BETTER_THAN_RANDOM_NOTE,
+    Family,
+    median_over_repeats,
+    summary,
+    t_statistics,
+    with_band,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,11 +108,12 @@ def verdict(repeats: Sequence[Evidence], rules: Sequence[str], outcome: str, is_
 def _what_half_gains(rule: str, half: pd.DataFrame, outcome: _Outcome) -> Iterator[str]:
     row = half[half["rule"] == rule].iloc[0]
     allowance = f", allowing for the {len(half)} rules tried" if len(half) > 1 else ""
-    interval = outcome.interval(row["band_low"], row["band_high"])
+    direction = 1 if row["estimate"] >= 0 else -1
+    interval = outcome.interval(*sorted(direction * row[["band_low", "band_high"]]))
     yield (
         f"Treating the half ranked first by {rule}, rather than a random half, "
-        f"{'improves' if row['estimate'] >= 0 else 'changes'} the mean of {outcome.name} by "
-        f"{outcome.amount(row['estimate'])} ({interval}{allowance})."
+        f"{'improves' if direction > 0 else 'worsens'} the mean of {outcome.name} by "
+        f"{outcome.amount(abs(row['estimate']))} ({interval}{allowance})."
     )
     if not np.isnan(row["share_of_gain"]):
         yield f"That half yields {row['share_of_gain']:.0%} of the benefit of treating everyone."
@@ -126,7 +133,7 @@ def _what_is_ruled_out(table: pd.DataFrame, half: pd.DataFrame, outcome: _Outcom
 
 def _what_treating_everyone_does(repeats: Sequence[Evidence], outcome: _Outcome) -> str:
     averages = [pd.DataFrame([evidence.average_effect.cells()]) for evidence in repeats]
-    row = with_intervals(median_over_repeats(averages), repeats[0].df).iloc[0]
+    row = summary(averages, repeats[0].df).iloc[0]
     direction = 1 if row["estimate"] >= 0 else -1
     low, high = sorted(direction * row[["conf_low", "conf_high"]])
     ending = "." if direction == repeats[0].sign else ", which is a harm."
@@ -149,24 +156,15 @@ def _simultaneous_gains(
         rows = [{"rule": rule, **area.cells(pooled=False)} for rule, area in areas.items()]
         gains.append(pd.DataFrame(rows).assign(critical=family.critical_value(df)))
         largest.append(family.draws(df).max(axis=1))
-        family, rows = Family(), []
-        for first, second in pairs:
-            family.add(gap := areas[first].minus(areas[second]))
-            rows.append({**gap.cells()})
-        gaps.append(
-            pd.DataFrame(rows, columns=["estimate", "std_error"], dtype=float).assign(
-                critical=family.critical_value(df)
-            )
+        differences = [areas[first].minus(areas[second]) for first, second in pairs]
+        cells = pd.DataFrame(
+            [gap.cells() for gap in differences], columns=["estimate", "std_error"], dtype=float
         )
+        gaps.append(cells.assign(critical=Family(differences).critical_value(df)))
 
-    table = with_intervals(median_over_repeats(gains), df, "greater")
-    margin = table.pop("critical") * table["std_error"]
+    table = with_band(summary(gains, df, "greater"))
     exceeded = np.mean(np.concatenate(largest)[:, None] >= t_statistics(table), axis=0)
-    table = table.assign(
-        band_low=table["estimate"] - margin,
-        band_high=table["estimate"] + margin,
-        p_value_adjusted=np.maximum(exceeded, table["p_value"]),
-    )
+    table["p_value_adjusted"] = np.maximum(exceeded, table["p_value"])
     gap_table = median_over_repeats(gaps)
     clear = {
         pair if t > 0 else (pair[1], pair[0])

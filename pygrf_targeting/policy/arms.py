@@ -111,7 +111,9 @@ class ArmStudy:
             f"Against {self.arms[0]} ({counts[0]:,} rows), from the cross-fitted scores.",
             TWO_SIDED_NOTE,
         ]
-        return Result("Average effect of each arm", with_intervals(pd.DataFrame(rows), trial.design.df), notes)
+        return Result(
+            "Average effect of each arm", with_intervals(pd.DataFrame(rows), trial.design.df), notes
+        )
 
     def qini_curves(
         self, *, cost: Cost, spends: Grid = None, assign_by: str | None = None, cost_per: str = "row"

@@ -11,7 +11,14 @@ from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation.evidence import Targeting
 from pygrf_targeting.evaluation.grids import TWENTIETHS, Grid, grid, share_grid
-from pygrf_targeting.evaluation.inference import BETTER_THAN_RANDOM_NOTE, NOISE_NOTE, TWO_SIDED_NOTE, median_over_repeats, summary, with_intervals
+from pygrf_targeting.evaluation.inference import (
+    BETTER_THAN_RANDOM_NOTE,
+    NOISE_NOTE,
+    TWO_SIDED_NOTE,
+    median_over_repeats,
+    summary,
+    with_intervals,
+)
 from pygrf_targeting.evaluation.ranking import Ranking
 from pygrf_targeting.policy import plots
 from pygrf_targeting.policy.ladder import Ladder
@@ -25,7 +32,7 @@ if TYPE_CHECKING:
 
 _CANDIDATE_SHARES = np.arange(101) / 100
 _NET_NOTE = "The estimate is the net gain: that less the cost."
-_RANDOM_NOTE = "random is what a lottery achieves if it uses as much of the budget, and over_random the difference."
+_RANDOM_NOTE = "random is what a lottery achieves that uses as much of the budget; over_random is the gap."
 
 
 class Curves(Result):
@@ -164,7 +171,9 @@ def _best_share_rows(planner: Planner, rules: Sequence[str], terms: Terms) -> pd
             peaks[rule].append(_CANDIDATE_SHARES[path.argmax()])
     for rule, by_fold in peaks.items():
         whole = valued(trial, planner.ladder(rule, terms, cohort, fill=True), terms, cohort, CHOICE_RHO)
-        rows.append(_row("best_share", rule, replace(whole, limit=np.array(by_fold)[trial.folds]), terms, cohort))
+        rows.append(
+            _row("best_share", rule, replace(whole, limit=np.array(by_fold)[trial.folds]), terms, cohort)
+        )
     return pd.DataFrame(rows)
 
 

@@ -163,8 +163,9 @@ class Policy:
             raise InputError(
                 f"The policy was made with higher_is_better={self.higher_is_better}. Declare the same here."
             )
-        is_ours = {label: cells.meaning(label) == cells.meaning(self.arms[1]) for label in experiment.arms.unique()}
-        if len(self.arms) == 2 and any(is_ours.values()) and np.any(experiment.arms.map(is_ours) != experiment.w):
+        names = {label: cells.meaning(label) for label in experiment.arms.unique()}
+        got_ours = experiment.arms.map(names) == cells.meaning(self.arms[1])
+        if len(self.arms) == 2 and got_ours.any() and np.any(got_ours != experiment.w):
             raise InputError(
                 f"The policy gives {self.arms[1]!r}, but this experiment's treatment is "
                 f"{experiment.treated_label!r}. Declare treated={self.arms[1]!r}."

@@ -148,7 +148,9 @@ def missing_codes(experiment: Experiment, columns: Iterable[str]) -> MissingCode
     return tuple((name, tuple(declared[name])) for name in spelled if name in declared)
 
 
-def without_missing_codes(cohort: pd.DataFrame, declared: MissingCodes, ids: str | None = None) -> pd.DataFrame:
+def without_missing_codes(
+    cohort: pd.DataFrame, declared: MissingCodes, ids: str | None = None
+) -> pd.DataFrame:
     """The cohort with those codes made missing. In the column of `ids`, a 99 may be somebody's, and stays."""
     cohort, names = cohort.copy(deep=False), list(map(str, cohort.columns))
     for name, codes in declared:

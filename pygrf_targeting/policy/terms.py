@@ -172,10 +172,8 @@ class Terms:
 
     def cohort_of(self, experiment: Experiment) -> Cohort:
         """The experiment's rows as a cohort, once the columns are known to be fit to target on."""
-        named = [("cost", cost) for cost in self.costs] + [
-            ("welfare", self.welfare),
-            ("assign_by", self.assign_by),
-        ]
+        named: list[tuple[str, object]] = [("welfare", self.welfare), ("assign_by", self.assign_by)]
+        named += [("cost", cost) for cost in self.costs]
         for argument, name in named:
             if isinstance(name, str):
                 experiment.check_targetable(name, argument)

@@ -88,11 +88,8 @@ def _sweep(
         while True:
             if head_count - end_counts[head] >= min_leaf:
                 freed = head
-                head, head_count, head_sum = (
-                    head - 1,
-                    head_count - end_counts[head],
-                    head_sum - end_sums[head],
-                )
+                head_count, head_sum = head_count - end_counts[head], head_sum - end_sums[head]
+                head -= 1
             elif tail_count - end_counts[tail] >= min_leaf:
                 freed = tail
                 tail, tail_count = tail + 1, tail_count - end_counts[tail]

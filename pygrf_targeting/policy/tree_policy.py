@@ -56,7 +56,7 @@ def fit_tree(
 ) -> Policy:
     """`scores_without(fold)` scores the other folds' rows without any use of that fold's outcomes."""
     options.check(len(experiment))
-    depth, bins, max_minutes = options.depth, options.bins, options.max_minutes
+    depth = options.depth
     min_leaf = options.min_leaf or max(1, int(_DEFAULT_LEAF_SHARE * len(experiment)))
     encoding, design = _covariates(experiment, options.covariates)
     cohort, folds = terms.cohort_of(experiment), trial.folds
@@ -64,13 +64,11 @@ def fit_tree(
 
     def search(scores: Floats, rows: Mask) -> TreeSearch:
         rewards = terms.worth(scores, cohort)[rows] * experiment.sample_weights[rows, None]
-        return TreeSearch(design[rows], np.pad(rewards, ((0, 0), (1, 0))), min_leaf, bins, stop)
+        return TreeSearch(design[rows], np.pad(rewards, ((0, 0), (1, 0))), min_leaf, options.bins, stop)
 
     everyone, num_folds = search(trial.scores, folds >= 0), int(folds.max()) + 1
-    if depth == 3:
-        _announce(
-            everyone.depth_three_seconds() * (num_folds + 1) / min(num_threads, num_folds + 1), max_minutes
-        )
+    if depth > 1:
+        _announce(everyone.seconds(depth) * (num_folds + 1) / min(num_threads, num_folds + 1), options)
 
     def grow(fold: int) -> Tree:
         return (everyone if fold < 0 else search(scores_without(fold), folds != fold)).best_tree(depth)
@@ -103,21 +101,20 @@ def _covariates(experiment: Experiment, names: Iterable[str] | str | None) -> tu
     used = np.array([column.name in chosen for column in columns for _ in column.names], bool)
     if not used.any():
         raise InputError("`covariates` leaves the tree nothing to split on. Name at least one that varies.")
-    return Encoding(tuple(column for column in columns if column.name in chosen)), experiment.design_matrix[
-        :, used
-    ]
+    encoding = Encoding(tuple(column for column in columns if column.name in chosen))
+    return encoding, experiment.design_matrix[:, used]
 
 
-def _announce(seconds: float, max_minutes: float) -> None:
+def _announce(seconds: float, options: TreeOptions) -> None:
     if seconds < 120:
         length = f"{seconds:.0f} seconds"
     else:
         length = f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"
-    estimate = f"The exact search at depth 3, with its cross-fitting, will take about {length} here."
-    if seconds > 60 * max_minutes:
+    estimate = f"The search at depth {options.depth}, with its cross-fitting, will take about {length} here."
+    if seconds > 60 * options.max_minutes:
         raise InputError(
             f"{estimate} Give `bins` (say 16) to try fewer cuts, choose fewer `covariates`, "
-            f"or raise `max_minutes` from {max_minutes:g} to go ahead."
+            f"or raise `max_minutes` from {options.max_minutes:g} to go ahead."
         )
     if seconds > _ANNOUNCED_SECONDS:
         print(f"{estimate} Fewer `bins` or `covariates` make it quicker.", file=sys.stderr)

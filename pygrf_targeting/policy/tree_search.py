@@ -49,15 +49,19 @@ class TreeSearch:
             missing, rank = np.isnan(values), _ranks(values, bins)
             for missing_left in (False, True) if missing.any() else (False,):
                 self._orderings.append((column, missing_left))
-                ranks.append(np.where(missing, 0 if missing_left else rank.max() + 2, rank + 1))
+                ranks.append(
+                    np.where(missing, 0 if missing_left else rank.max() + 2, rank + 1).astype(np.int32)
+                )
         pattern = np.zeros(len(design), np.int64)
         for rank in ranks:
             pattern = pd.factorize(pattern * (rank.max() + 1) + rank)[0]
+            if pattern[-1] == len(design) - 1:  # all rows differ already
+                break
         example = np.empty(pattern.max() + 1, np.int64)
         example[pattern] = np.arange(len(design))
         self._design, self._pattern = design, pattern
         self._bins = np.array([rank[example] for rank in ranks], np.int32)
-        self._orders = np.argsort(self._bins, axis=1).astype(np.int32)
+        self._orders = np.array([np.argsort(row).astype(np.int32) for row in self._bins])
         self._counts = np.bincount(pattern).astype(np.int32)
         self._rewards = np.array([np.bincount(pattern, reward) for reward in rewards.T])
         # A split must gain more than rounding error, so of equally good trees the smallest wins.
@@ -66,14 +70,17 @@ class TreeSearch:
     def best_tree(self, depth: int) -> Tree:
         return self._grow(self._orders, depth)
 
-    def depth_three_seconds(self) -> float:
-        """Roughly how long `best_tree(3)` takes, from the time of one cut's two sides."""
+    def seconds(self, depth: int) -> float:
+        """Roughly how long `best_tree` takes at depth 2 or 3, from the time of a small part of it."""
         stops = [self._stops(self._orders, ordering) for ordering in range(len(self._orders))]
         finest = max(range(len(stops)), key=lambda ordering: len(stops[ordering]))
         if not len(stops[finest]):
             return 0.0
         self._prefix_values(self._orders[0, :1], np.ones(1, np.int64), 2)  # compiling must not be timed
         started = time.thread_time()
+        if depth == 2:
+            self._cut_values(self._orders, finest, stops[finest], 2)
+            return (time.thread_time() - started) * len(stops)
         for side in self._sides(self._orders, finest, stops[finest][len(stops[finest]) // 2]):
             self._best_cut(side, 2)
         return (time.thread_time() - started) * sum(map(len, stops))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _Box = dict[EncodedColumn, frozenset[int]]
+_ARM_COLOURS = ("#cfe3f5", "#fbe0c3", "#d3ecd0", "#ecd6ec")
 
 
 class Wording:
@@ -53,9 +54,7 @@ class Wording:
             if isinstance(node, Leaf):
                 x = float(next(places))
                 text = f"{textwrap.fill(self._actions[node.arm], width)}\n{node.num_rows:,} rows"
-                colour = (
-                    ("#cfe3f5", "#fbe0c3", "#d3ecd0", "#ecd6ec")[(node.arm - 1) % 4] if node.arm else "0.92"
-                )
+                colour = _ARM_COLOURS[(node.arm - 1) % len(_ARM_COLOURS)] if node.arm else "0.92"
             else:
                 # Ask the question whose answer is no for a missing value: it is the shorter.
                 yes_left = not node.missing_left

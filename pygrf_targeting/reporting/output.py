@@ -104,6 +104,9 @@ def _reproduction(study: "Study", facts: Mapping[str, Any]) -> Section:
 
 
 def _parquet(predictions: pd.DataFrame) -> bytes:
-    if predictions.index.inferred_type in ("mixed", "mixed-integer") and predictions.index.nlevels == 1:
-        predictions = predictions.rename(index=str)  # Parquet wants one type in a column
-    return predictions.to_parquet(index=True)
+    def storable(labels: pd.Index) -> pd.Index:
+        kind = (labels.categories if isinstance(labels, pd.CategoricalIndex) else labels).inferred_type
+        return labels.astype(str) if kind in ("mixed", "mixed-integer", "interval") else labels
+
+    levels = [storable(predictions.index.get_level_values(at)) for at in range(predictions.index.nlevels)]
+    return predictions.set_index(levels).to_parquet(index=True)

@@ -13,6 +13,7 @@ import pandas as pd
 from pygrf_targeting.core import formatting, plotting
 from pygrf_targeting.core.errors import TargetingWarning, warn
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.reporting import fonts
 from pygrf_targeting.reporting.folder import PAGE
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Table:
     def file_names(name: str) -> list[str]:
         return [f"tables/{name}.csv", f"tables/{name}.tex"]
 
-    def render(self, stamp: str) -> dict[str, bytes]:
+    def render(self, stamp: str = "") -> dict[str, bytes]:
         result = self.result
         notes = [stamp, *result.notes] if stamp else result.notes
         latex = formatting.latex_table(result.title, result.excerpt, notes)
@@ -63,13 +64,13 @@ class Figure:
     def file_names(name: str) -> list[str]:
         return [f"figures/{name}.png", f"figures/{name}.pdf"]
 
-    def render(self, stamp: str) -> dict[str, bytes]:
+    def render(self, stamp: str = "") -> dict[str, bytes]:
         from matplotlib import figure, style
         from matplotlib.backends.backend_agg import FigureCanvasAgg
 
         png, pdf = io.BytesIO(), io.BytesIO()
         # The user's own matplotlib settings stay out. Journals refuse Type 3 fonts.
-        with style.context(["default", {"pdf.fonttype": 42}]):
+        with style.context(["default", {"pdf.fonttype": 42, "font.family": fonts.families()}]):
             sheet = figure.Figure(self.size, _DOTS_PER_INCH, layout="constrained")
             FigureCanvasAgg(sheet)
             self.draw(sheet.add_subplot())

@@ -241,6 +241,34 @@ def test_balance_equals_a_robust_regression_on_the_observed_rows():
     assert np.isnan(table.p_value["same"])
 
 
+def test_each_column_with_gaps_has_its_own_row_whatever_its_label():
+    design, rows = simulated.evidence().design, np.arange(200)
+    steps = {"=1 if wed": 2, "=1 if urban": 4, "Job (1=yes)": 5, "kind=a": 10, "kind=b": 10}
+    table = balance(
+        design, {name: np.where(rows % step, rows % 3, np.nan) for name, step in steps.items()}
+    ).table
+    marks = ["=1 if wed", "=1 if urban", "Job (1=yes)", "kind"]
+    assert table.covariate[5:].tolist() == [f"{name} (missing)" for name in marks]
+    expected = [design.arm_mean((rows % step == 0) * 1.0, 1)[0] for step in (2, 4, 5, 10)]
+    assert table.treated[5:].tolist() == pytest.approx(expected)
+
+
+def test_a_curves_value_adds_up_over_repeats():
+    table = policy_curves([replace(simulated.evidence(seed=seed), sign=-1) for seed in range(3)], RULES).table
+    np.testing.assert_allclose(table.random_value - table.value, table.estimate, atol=1e-12)
+
+
+def test_a_loss_at_half_is_worded_as_one_when_lower_is_better():
+    evidence = simulated.evidence(6000, slope=-3)
+    x = (1 - evidence.priorities["good"].values) / 3
+    # The best come first and the worst next, so the rule gains at small budgets only.
+    order = Priority(x + 20 * (x > 0.84) + 10 * (x < -0.52))
+    evidence = replace(evidence, sign=-1, priorities={"odd": order})
+    gain = policy_curves([evidence], ["odd"], 0.5).table.estimate[0]
+    said = verdict([evidence], ["odd"], "arrests", False).sentences[0]
+    assert f"worsens the mean of arrests by {-gain:.2f} " in said
+
+
 def test_profile_finds_the_means_of_the_normal_tails():
     evidence = simulated.evidence(8000)
     row = profile([evidence], "good", {"x": evidence.priorities["good"].values - 1}, 0.25).table.iloc[0]

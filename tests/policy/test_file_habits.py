@@ -40,7 +40,7 @@ def experiment(data, covariates=COVARIATES, **roles):
 
 @pytest.fixture(scope="module")
 def study():
-    return pt.analyze(experiment(people().astype({"gpa": "float32"})), "cate", **QUICK)
+    return pt.analyze(experiment(people().astype({"gpa": "float32"}).assign(price=0.2)), "cate", **QUICK)
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +131,63 @@ def test_rule_columns_follow_their_labels_and_may_be_dates_or_have_any_name():
     assert study.policy("column_score", count=int(data.k.sum())).assign(data).treat.equals(data.k == 1)
     households = study.policy("gappy", share=0.5, assign_by="household").assign(data)
     assert households.priority.tolist() == pytest.approx(data.income[::2].repeat(2).tolist())
+
+
+def test_a_rules_column_keeps_its_scale_in_any_cohort(tmp_path):
+    data = people(400).assign(poor=lambda d: 2 - d.k, tier=lambda d: 10 + 10 * (d.gpa // 0.7).astype(int))
+    data["need"] = pd.Categorical.from_codes(data.tier // 10 - 1, ["low", "mid", "high"], ordered=True)
+    typed = labelled(data.astype({"tier": pd.CategoricalDtype(ordered=True)}), poor={"1": "Yes", "2": "No"})
+    rules = [
+        *map(pt.rules.column, ["poor", "need"]),
+        pt.rules.baseline_plus(pt.rules.column("tier"), name="t"),
+    ]
+    study = pt.analyze(experiment(typed, "income"), rules, 2, 20, "refit")
+
+    def saved(rule):
+        study.policy(rule, share=0.3).save(tmp_path / "a.policy")
+        return pt.load_policy(tmp_path / "a.policy")
+
+    by_tier, by_need, upper = saved("t"), saved("need"), data[data.tier > 10]
+    expected = by_tier.assign(typed).priority
+    assert by_tier.assign(data).priority.equals(expected)
+    with warnings.catch_warnings(action="ignore"):
+        fewer = upper.astype({"tier": pd.CategoricalDtype(ordered=True)})
+        assert by_tier.assign(fewer).priority.equals(expected[upper.index])
+    for need in (data.need.astype(str), data.need.cat.reorder_categories(["high", "low", "mid"])):
+        assert by_need.assign(data.assign(need=need)).priority.tolist() == data.need.cat.codes.tolist()
+    with pytest.raises(pt.InputError, match="'poor' holds 2"):
+        saved("poor").assign(data)
+
+
+def test_costs_in_single_precision_fit_the_same_budget(study):
+    policy = study.policy("cate", spend=100, cost="price")
+    assert policy.assign(people(seed=1).assign(price=np.float32(0.2))).treat.sum() == 500
+
+
+def test_a_missing_code_is_no_household():
+    data = people(400).assign(household=np.arange(400) // 2 + 100)
+    data.attrs = {"missing_codes": {"household": ["-99", "99"]}}
+    study = pt.analyze(experiment(data, "k", cluster="household"), pt.rules.column("gpa"), 2, 20, "refit")
+    policy = study.policy("gpa", share=0.5, assign_by="household")
+    with pytest.raises(pt.InputError, match="missing in 2 rows"):
+        policy.assign(data.replace({"household": {100: -99}}))
+    with pytest.warns(pt.DataWarning, match="'99', which meant missing"):
+        assert policy.assign(data.replace({"household": {100: 99}})).priority.equals(
+            policy.assign(data).priority
+        )
+
+
+def test_doses_are_read_as_written_and_with_their_missing_codes():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.random(600), "dose": random.choice([0, 0, 0.3, 0.7, 0.9], 600)})
+    data = data.assign(y=10 * data.dose + data.x + random.normal(0, 0.1, 600)).astype({"dose": "float32"})
+    data.attrs = {"missing_codes": {"x": ["99"]}}
+    fit = pt.dose_response(data, "y", "dose", "x", num_trees=30, num_bootstrap=0)
+    assert fit.curve([0.3, 0.7, 0.9]).table.estimate.tolist() == pytest.approx([3, 7, 9], abs=0.3)
+    rows = pd.DataFrame({"x": [0.5, 99, np.nan], "dose": np.float32(0.3)})
+    with pytest.warns(pt.DataWarning, match="2 of 3 rows"):
+        effects = fit.effect(rows, "dose").estimate
+    assert effects[0] == pytest.approx(3, abs=0.5) and effects[1] == effects[2]
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ def test_values_are_the_means_of_scores_over_those_treated(study):
     policy = study.policy("cate", cost="price")
     assert measure(policy, "gain").estimate == pytest.approx(np.mean(treated * table.score))
     assert measure(policy, "net_gain").estimate == pytest.approx(np.mean(treated * (table.score - price)))
+    assert "a lottery that treats as many" in policy.notes[0]
     lottery = treated.mean() * np.mean(table.score - price)
     assert measure(policy, "over_random").estimate == pytest.approx(
         measure(policy, "net_gain").estimate - lottery
@@ -150,6 +151,12 @@ def test_a_later_experiment_recovers_the_true_value(study, cohort, later_experim
         policy.evaluate(study.experiment.replace(data=study.experiment.data[::-1]))
 
 
+def test_a_later_experiment_must_give_the_policys_own_arm(study, cohort):
+    later = pt.Experiment(cohort.assign(w=cohort.w * (1 + cohort.household % 2)), "y", "w", "x1", control=0)
+    with pytest.raises(pt.InputError, match="Declare treated='1'"):
+        study.policy("price", share=0.5).evaluate(later)
+
+
 def test_a_cohort_is_matched_by_name_and_its_oddities_reported(study, cohort):
     policy = study.policy("cate", cost=0.4)
     assert policy.assign(cohort.iloc[::-1, ::-1]).sort_index().equals(policy.assign(cohort))
@@ -186,6 +193,7 @@ def test_bad_terms(study, rule, terms, message):
         study.policy(rule, **terms)
 
 
-def test_a_long_search_says_so_before_it_starts(study):
+@pytest.mark.parametrize("depth", [2, 3])
+def test_a_long_search_says_so_before_it_starts(study, depth):
     with pytest.raises(pt.InputError, match=r"will take about .* Give `bins`"):
-        study.policy_tree(3, max_minutes=0)
+        study.policy_tree(depth, max_minutes=0)

@@ -67,7 +67,7 @@ def test_a_damaged_file_is_refused_or_is_unharmed(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "format version 2.*Upgrade"),
+        ({"version": 3}, "format version 3.*Upgrade"),
         ({"policy": {"class": "Path", "fields": {}}}, "not a policy"),
     ],
 )

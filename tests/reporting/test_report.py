@@ -1,4 +1,5 @@
 import html
+import io
 import json
 import re
 import shutil
@@ -10,7 +11,7 @@ import pytest
 from reporting import browser
 
 import pygrf_targeting as pt
-from pygrf_targeting.reporting import findings, record
+from pygrf_targeting.reporting import findings, output, record
 
 
 def test_the_folder_holds_what_is_checked_for_before_the_fit(folder):
@@ -49,6 +50,16 @@ def test_results_are_strict_json_with_what_a_referee_needs(study, folder):
     assert results["warnings"] == list(study.warnings) != []
     assert results["tables"]["average_effect"] == study.average_effect().table.to_dict("records")
     assert results["tables"]["policy_curves"][0]["p_value"] is None
+
+
+@pytest.mark.parametrize(
+    "index",
+    [pd.Index([1, "a"]), pd.MultiIndex.from_arrays([[1, "a"], [3, 4]]), pd.cut([0.2, 0.7], [0, 0.5, 1])],
+)
+def test_predictions_are_written_under_any_index(index):
+    predictions = pd.DataFrame({"fold": [0, 1]}, index)
+    read = pd.read_parquet(io.BytesIO(output._parquet(predictions)))
+    assert read.reset_index().astype(str).equals(predictions.reset_index().astype(str))
 
 
 def test_the_hash_follows_the_numbers_and_not_their_types(study):

@@ -10,6 +10,7 @@ import numpy as np
 
 from pygrf_targeting.cli import values
 from pygrf_targeting.cli.console import say
+from pygrf_targeting.cli.options import given
 from pygrf_targeting.core import cells, checks
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.data import Experiment
@@ -39,7 +40,7 @@ def add_terms(add: Any) -> None:
     add("--depth", type=int, metavar="N", help="of a tree: 1, 2 (default) or 3")
     add("--min-leaf", type=int, metavar="N", help="the fewest rows in a tree's leaf (default: 5%%)")
     add("--bins", type=int, metavar="N", help="let a tree cut a covariate only between N ranges")
-    add("--max-minutes", type=float, metavar="N", help="refuse a longer search at depth 3 (default: 10)")
+    add("--max-minutes", type=float, metavar="N", help="refuse a longer search for a tree (default: 10)")
 
 
 def add_to_analyze(parser: argparse.ArgumentParser) -> None:
@@ -63,23 +64,19 @@ def number_or_column(text: str) -> float | str:
     return text if math.isnan(number := cells.number(text.strip())) else number
 
 
-def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
-
-
 def checked_arguments(
     args: argparse.Namespace, experiment: Experiment, arms: Sequence[str], is_tree: bool
 ) -> dict[str, Any]:
     """The keyword arguments of `policy` or `policy_tree`. A wrong one must not wait for the forests."""
     budget, tree = given(args, *_BUDGET, "favour_worst_off"), given(args, *_TREE)
-    if stray := list(budget if is_tree else tree):
-        kind = (
-            "a tree, which treats wherever the benefit exceeds the cost"
-            if is_tree
-            else "a ranking, only to a tree"
+    if is_tree and budget:
+        raise InputError(
+            f"`{next(iter(budget))}` does not apply to a tree, which treats wherever the benefit exceeds the "
+            "cost. Leave it out."
         )
-        raise InputError(f"`{stray[0]}` does not apply to {kind}. Leave it out.")
-    terms = Terms.of(arms, **given(args, *_BUDGET, "cost", "welfare"))
+    if tree and not is_tree:
+        raise InputError(f"`{next(iter(tree))}` does not apply to a ranking, only to a tree. Leave it out.")
+    terms = _terms(args, arms)
     if is_tree:
         TreeOptions(**tree).check(len(experiment))
     else:
@@ -101,8 +98,7 @@ def check(args: argparse.Namespace, experiment: Experiment, rules: Mapping[str, 
     rule = checks.one_of("save_policy", _rule_name(args), [*rules, BEST, TREE])
     checked_arguments(args, experiment, [experiment.treated_label], rule == TREE)
     if rule != TREE:
-        terms = Terms.of([experiment.treated_label], **given(args, *_BUDGET, "cost", "welfare"))
-        candidates(rules, rule, terms, args.favour_worst_off)
+        candidates(rules, rule, _terms(args, [experiment.treated_label]), args.favour_worst_off)
     return file_names(rule, rule == TREE)
 
 
@@ -121,8 +117,12 @@ def file_names(name: str, is_tree: bool) -> list[str]:
 
 def files(name: str, policy: Policy, is_tree: bool) -> dict[str, Content]:
     """The policy, its value and a tree's diagram."""
-    drawn = Figure("policy_tree", policy.name, policy.plot).render("") if is_tree else {}
-    return {file_names(name, is_tree)[0]: policy.save, **Table("policy", policy.value).render(""), **drawn}
+    drawn = Figure("policy_tree", policy.name, policy.plot).render() if is_tree else {}
+    return {file_names(name, is_tree)[0]: policy.save, **Table("policy", policy.value).render(), **drawn}
+
+
+def _terms(args: argparse.Namespace, arms: Sequence[str]) -> Terms:
+    return Terms.of(arms, **given(args, *_BUDGET, "cost", "welfare"))
 
 
 def _rule_name(args: argparse.Namespace) -> str:
