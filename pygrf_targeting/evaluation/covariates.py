@@ -14,6 +14,7 @@ from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, summary, with_intervals
 from pygrf_targeting.evaluation.regression import regress
+from pygrf_targeting.evaluation.sums import norm
 
 
 def balance(design: Design, columns: Mapping[str, Floats]) -> Result:
@@ -124,6 +125,6 @@ def _varies(values: Floats) -> bool:
 def _difference(design: Design, values: Floats, difference: float, influence: Floats) -> Estimate:
     """A difference in means. One that is zero by construction is not left to rounding error to test."""
     totals = design.totals(influence)
-    if max(abs(difference), float(np.linalg.norm(totals))) <= 1e-11 * np.abs(np.nan_to_num(values)).max():
+    if max(abs(difference), norm(totals)) <= 1e-11 * np.abs(np.nan_to_num(values)).max():
         return Estimate(0.0, np.zeros(1))
     return Estimate(difference, totals)

@@ -23,6 +23,7 @@ from pygrf_targeting.evaluation.inference import (
     with_band,
 )
 from pygrf_targeting.evaluation.rate import TARGETS
+from pygrf_targeting.evaluation.sums import dot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,7 +110,7 @@ def _curves(evidence: Evidence, rules: Sequence[str], shares: Floats) -> pd.Data
                     "share": share,
                     **gain.cells(),
                     "random_value": control_mean + share * evidence.average_effect.value,
-                    "covariance": gain.totals @ benefit.totals,
+                    "covariance": dot(gain.totals, benefit.totals),
                 }
             )
     return pd.DataFrame(rows).assign(

@@ -7,6 +7,7 @@ import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.evaluation.inference import Estimate
+from pygrf_targeting.evaluation.sums import dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +74,16 @@ class Design:
         return cell, weight, expected / (weight[0::2] + weight[1::2]), small_sample
 
     def mean(self, values: Floats) -> Estimate:
-        value = float(self.weights @ values)
+        value = dot(self.weights, values)
         return Estimate(value, self.totals(values - value))
 
     def arm_mean(self, values: Floats, arm: int, within: Floats | float = 1.0) -> tuple[float, Floats]:
         """The inverse-propensity weighted mean in one arm, and its influence. `within` weights a subgroup."""
         chance = self.propensity if arm else 1 - self.propensity
         inverse = (self.treatment == arm) * within / chance
-        if not (total := self.weights @ inverse):
+        if not (total := dot(self.weights, inverse)):
             return np.nan, np.full(len(values), np.nan)
-        mean = float((self.weights * inverse) @ values / total)
+        mean = dot(self.weights * inverse, values) / total
         return mean, inverse * (values - mean) / total
 
     def mean_difference(self, values: Floats, within: Floats | float = 1.0) -> tuple[float, Floats]:
@@ -92,7 +93,7 @@ class Design:
 
     def group_mean(self, values: Floats, within: Floats | Mask) -> tuple[float, Floats]:
         """The weighted mean in a subgroup, and its influence."""
-        if not (total := self.weights @ within):
+        if not (total := dot(self.weights, within)):
             return np.nan, np.full(len(values), np.nan)
-        mean = float((self.weights * within) @ values / total)
+        mean = dot(self.weights * within, values) / total
         return mean, within * (values - mean) / total

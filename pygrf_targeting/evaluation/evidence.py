@@ -10,6 +10,7 @@ from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.inference import Estimate
 from pygrf_targeting.evaluation.ranking import Ranking
+from pygrf_targeting.evaluation.sums import dot
 
 _GRID = np.linspace(0, 1, 201)
 _NOISE_MARGIN = 1.5
@@ -105,7 +106,7 @@ class Targeting:
         for share, direction in ((last, 1), (first, -1)):
             if 0 < share < 1:
                 excess = direction * (self.ranking.selected(share) - share)
-                value += float((self.design.weights * excess) @ self.benefit)
+                value += dot(self.design.weights * excess, self.benefit)
                 influence += excess * (self.benefit - np.interp(share, _GRID, self.marginal_benefit))
         return self._estimate(value, influence)
 
@@ -114,7 +115,7 @@ class Targeting:
         weights = self.design.weights
         contribution = self.ranking.area_weights(target, weights) * self.benefit
         displaced = self.ranking.area_weights(target, weights, self.marginal_benefit)
-        return self._estimate(float(weights @ contribution), contribution - displaced)
+        return self._estimate(dot(weights, contribution), contribution - displaced)
 
     def _estimate(self, value: float, influence: Floats) -> Estimate:
         return Estimate.learned(value, self.design.totals(influence - value), self.rho)

@@ -12,6 +12,7 @@ from pygrf_targeting.core.result import Result
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.inference import NOISE_NOTE, TWO_SIDED_NOTE, Estimate, summary
+from pygrf_targeting.evaluation.sums import dot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,7 +84,5 @@ def group_effects(
             members = targeting.ranking.selected(last) - targeting.ranking.selected(first)
             value, influence = design.mean_difference(evidence.outcome, members)
             learned = design.totals(influence - design.mean_difference(evidence.outcome)[1])
-            effects.append(
-                Estimate(value, design.totals(influence), targeting.rho * float(learned @ learned))
-            )
+            effects.append(Estimate(value, design.totals(influence), targeting.rho * dot(learned, learned)))
     return effects

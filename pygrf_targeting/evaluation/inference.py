@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats
+from pygrf_targeting.evaluation.sums import dot, norm
 
 SHARED_COLUMNS = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
 Alternative = Literal["two-sided", "greater", "less"]
@@ -33,11 +34,11 @@ class Estimate:
 
     @classmethod
     def learned(cls, value: float, totals: Floats, rho: float) -> "Estimate":
-        return cls(value, totals, rho * float(totals @ totals))
+        return cls(value, totals, rho * dot(totals, totals))
 
     @property
     def pooled_variance(self) -> float:
-        return float(self.totals @ self.totals)
+        return dot(self.totals, self.totals)
 
     @property
     def variance(self) -> float:
@@ -54,7 +55,7 @@ class Estimate:
         """
         totals = self.totals - other.totals
         most = (np.sqrt(self.noise_variance) + np.sqrt(other.noise_variance)) ** 2
-        return Estimate(self.value - other.value, totals, float(min(most, totals @ totals)))
+        return Estimate(self.value - other.value, totals, float(min(most, dot(totals, totals))))
 
     def cells(self, pooled: bool = True) -> dict[str, float]:
         cells = {"estimate": self.value + 0.0, "std_error": float(np.sqrt(self.variance))}
@@ -133,7 +134,7 @@ class Family:
             # Sums of independent terms are independent, so many can be folded into a few thousand.
             count = min(len(estimate.totals), _MAX_TERMS)
             terms = np.pad(estimate.totals, (0, -len(estimate.totals) % count)).reshape(-1, count).sum(axis=0)
-            self._terms.append(terms / np.linalg.norm(terms))
+            self._terms.append(terms / norm(terms))
 
     def draws(self, df: float) -> Floats:
         """Draws (rows) of the estimates' t statistics (columns), were all their true values zero."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
+from pygrf_targeting.evaluation.sums import dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Ranking:
             part = weight / reached if target == "AUTOC" else weight
             if level is not None:
                 part = part * np.interp(reached, np.linspace(0, 1, len(level)), level)
-            by_row = np.cumsum(part[::-1])[::-1] - part @ reached
+            by_row = np.cumsum(part[::-1])[::-1] - dot(part, reached)
             ends = self.end[order]
             tie = np.cumsum(np.append(False, ends[1:] != ends[:-1]))
             tie_means = np.bincount(tie, weight * by_row) / np.bincount(tie, weight)

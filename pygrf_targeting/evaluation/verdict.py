@@ -60,7 +60,8 @@ class _Outcome:
     def _number(self, value: float) -> str:
         """Two significant digits, or all those before the decimal point."""
         value *= 100 if self.is_binary else 1
-        decimals = max(0, 1 - int(np.floor(np.log10(abs(value))))) if value else 0
+        rounded = abs(float(f"{value:.2g}"))
+        decimals = max(0, 1 - int(np.floor(np.log10(rounded)))) if rounded else 0
         return f"{value:,.{decimals}f}"
 
 

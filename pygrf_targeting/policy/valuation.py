@@ -9,6 +9,7 @@ from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.inference import Estimate
 from pygrf_targeting.evaluation.ranking import Ranking
+from pygrf_targeting.evaluation.sums import dot, norm
 from pygrf_targeting.policy.ladder import Ladder
 
 # A free rung takes a sliver of the budget, so that it can be ranked. Any budget has room for those.
@@ -109,11 +110,11 @@ class Valuation:
 
     @property
     def arm_shares(self) -> Floats:
-        return np.asarray(self.spending.weights @ self.chances)
+        return self._per_person(self.chances)
 
     def mean(self, by_arm: Floats) -> float:
         """The amount per person of something that is given for each arm."""
-        return float(self.spending.weights @ _row_products(self.chances, by_arm))
+        return dot(self.spending.weights, _row_products(self.chances, by_arm))
 
     def gain(self, scores: Floats) -> Estimate:
         """The gain per person, treated or not, over treating nobody."""
@@ -124,12 +125,13 @@ class Valuation:
     def over_random(self, scores: Floats) -> Estimate:
         """The gain over a lottery that spends as much on each arm."""
         weights, loads = self.spending.weights, self.spending.loads
-        loads = np.where(weights @ loads > 0, loads, 1.0)  # a free arm goes to as many people
-        centred = scores - loads * ((weights @ scores) / (weights @ loads))
-        lottery = weights @ (self.chances * loads) / (weights @ loads)
+        loads = np.where(self._per_person(loads) > 0, loads, 1.0)  # a free arm goes to as many people
+        mean_loads = self._per_person(loads)
+        centred = scores - loads * (self._per_person(scores) / mean_loads)
+        lottery = self._per_person(self.chances * loads) / mean_loads
         value, influence = self._with_influence(centred)
-        totals = self.trial.design.totals(influence - centred @ lottery)
-        if np.linalg.norm(totals) <= 1e-10 * np.linalg.norm(weights[:, None] * scores):
+        totals = self.trial.design.totals(influence - np.sum(centred * lottery, axis=1))
+        if norm(totals) <= 1e-10 * norm(weights[:, None] * scores):
             return Estimate(0.0, np.zeros_like(totals))  # the policy is that lottery
         return Estimate.learned(value, totals, self.rho)
 
@@ -137,8 +139,11 @@ class Valuation:
         """Under a binding budget, a row's influence is net of those whom it displaces at the margin."""
         weights, (margin, excess) = self.spending.weights, self._margin
         received = _row_products(self.chances, scores)
-        influence = received - np.vdot(margin, scores) * excess
-        return float(weights @ received), influence - weights @ influence
+        influence = received - dot(margin, scores) * excess
+        return dot(weights, received), influence - dot(weights, influence)
+
+    def _per_person(self, by_arm: Floats) -> Floats:
+        return np.array([dot(self.spending.weights, column) for column in by_arm.T])
 
     @cached_property
     def _margin(self) -> tuple[Floats, Floats]:
@@ -154,7 +159,7 @@ class Valuation:
         near = spending.chances(self.limit + reach) - spending.chances(np.maximum(self.limit - reach, 0))
         near *= (spending.weights * binds)[:, None]
         excess = np.where(binds, _row_products(self.chances, spending.loads) - self.limit, 0)
-        return near / (np.vdot(near, spending.loads) or 1), excess
+        return near / (dot(near, spending.loads) or 1), excess
 
 
 def _row_products(one: Floats, other: Floats) -> Floats:
