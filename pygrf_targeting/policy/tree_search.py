@@ -53,8 +53,8 @@ class TreeSearch:
                     np.where(missing, 0 if missing_left else rank.max() + 2, rank + 1).astype(np.int32)
                 )
         pattern = np.zeros(len(design), np.int64)
-        for rank in ranks:
-            pattern = pd.factorize(pattern * (rank.max() + 1) + rank)[0]
+        for codes in ranks:
+            pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
             if pattern[-1] == len(design) - 1:  # all rows differ already
                 break
         example = np.empty(pattern.max() + 1, np.int64)
