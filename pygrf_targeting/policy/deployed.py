@@ -58,7 +58,7 @@ class Policy:
         notes = (*notes, *value_notes(table, terms, experiment))
         if where := experiment.data.attrs.get(WHERE):
             description += f"\nIt was learned on rows where {where}, so give it only such rows."
-        origin = Origin.of(experiment, scorer.encoding, _needed_columns(scorer, terms))
+        origin = Origin.of(experiment, scorer.encoding, _needed_columns(scorer, terms), terms.amount_columns)
         return cls(
             name, description, arms, experiment.higher_is_better, terms, scorer, estimates, notes, origin
         )
@@ -150,7 +150,7 @@ class Policy:
         """The rows as the experiment's were read, and their design matrix."""
         frame = without_missing_codes(frame, self.origin.missing_codes, self.terms.assign_by)
         design = self.scorer.encoding.encode(frame)
-        self.origin.check(self.scorer.encoding, design)
+        self.origin.check(frame, self.scorer.encoding, design)
         return frame, design
 
     def _check_suits(self, experiment: Experiment) -> None:
@@ -192,9 +192,9 @@ def _description(scorer: Scorer, terms: Terms, arms: tuple[str, ...]) -> str:
 
 def _needed_columns(scorer: Scorer, terms: Terms) -> list[str]:
     further = scorer.columns if isinstance(scorer, RuleScorer) else ()
-    named = [*further, *terms.costs, terms.welfare, terms.assign_by]
+    named = [*further, *terms.amount_columns, terms.assign_by]
     covariates = [column.name for column in scorer.encoding.columns]
-    return list(dict.fromkeys(covariates + [name for name in named if isinstance(name, str)]))
+    return list(dict.fromkeys(covariates + [name for name in named if name is not None]))
 
 
 def load_policy(path: PathLike) -> Policy:

@@ -1,7 +1,7 @@
 """What a policy remembers of its experiment, so that it reads a cohort alike and notices when it cannot."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -78,14 +78,14 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class RuleColumn:
-    """A column that a rule reads beside the covariates, so that a cohort's is read on the same scale."""
+class OtherColumn:
+    """A column that a policy reads beside the covariates, so that a cohort's is read on the same scale."""
 
     encoded: EncodedColumn
     spread: Spread | None
 
     @classmethod
-    def of(cls, experiment: Experiment, name: str, only_ranks: bool) -> "RuleColumn":
+    def of_rule(cls, experiment: Experiment, name: str, only_ranks: bool) -> "OtherColumn":
         """A rule that `only_ranks` by the column does not depend on its units."""
         column = column_of(experiment.data, name, "rules")
         has_order = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
@@ -96,8 +96,17 @@ class RuleColumn:
         spread = Spread.of(encoded, encoded.as_numbers(column))
         return cls(encoded, spread if spread and (spread.two_valued or not only_ranks) else None)
 
+    @classmethod
+    def of_amounts(cls, experiment: Experiment, name: str) -> "OtherColumn":
+        """Two prices may become two others, but 0 and 1 that become 1 and 2 are another coding."""
+        encoded = EncodedColumn(name, "number", as_written=True)
+        spread = Spread.of(encoded, encoded.as_numbers(column_of(experiment.data, name, "cost")))
+        if spread and (spread.lowest, spread.highest) != (0, 1):
+            spread = replace(spread, two_valued=False)
+        return cls(encoded, spread)
+
     def read(self, cohort: pd.DataFrame) -> Floats:
-        values = self.encoded.as_numbers(column_of(cohort, self.encoded.name, "rule"))
+        values = self.encoded.as_numbers(column_of(cohort, self.encoded.name, "policy"))
         if self.spread:
             self.spread.check(values)
         return values
@@ -110,16 +119,20 @@ class Origin:
     spreads: tuple[Spread, ...]
     missing_codes: MissingCodes
     complete: tuple[str, ...]  # the covariates without a missing value
+    amounts: tuple[OtherColumn, ...] = ()  # costs and welfare weights; files of format 1 have none
 
     @classmethod
-    def of(cls, experiment: Experiment, encoding: Encoding, columns: Iterable[str]) -> "Origin":
+    def of(
+        cls, experiment: Experiment, encoding: Encoding, columns: Iterable[str], amounts: Iterable[str]
+    ) -> "Origin":
         """`columns` are all that a cohort must have; `encoding` is that of the covariates among them."""
         design = experiment.design_matrix[:, list(map(experiment.encoding.names.index, encoding.names))]
         first = dict(zip(encoding.columns, _first_columns(encoding, design), strict=True))
         spreads = tuple(spread for column, values in first.items() if (spread := Spread.of(column, values)))
         complete = tuple(column.name for column, values in first.items() if not np.isnan(values).any())
         codes = missing_codes(experiment, columns)
-        return cls(len(experiment), _sketch(experiment, design)[0], spreads, codes, complete)
+        others = tuple(OtherColumn.of_amounts(experiment, name) for name in amounts)
+        return cls(len(experiment), _sketch(experiment, design)[0], spreads, codes, complete, others)
 
     def overlaps(self, experiment: Experiment, design: Floats) -> bool:
         """Whether an experiment, with this design matrix, is largely the policy's own training rows."""
@@ -128,8 +141,10 @@ class Origin:
         distance = np.mean((sketch - self.sketch) ** 2) / (self.num_rows + len(experiment))
         return bool(distance <= (0.5 if patterns >= _MANY_PATTERNS else 0.002))
 
-    def check(self, encoding: Encoding, design: Floats) -> None:
-        """Speak up about whatever a cohort's design matrix holds and the experiment's never did."""
+    def check(self, cohort: pd.DataFrame, encoding: Encoding, design: Floats) -> None:
+        """Speak up about whatever a cohort, with this design matrix, holds and the experiment never did."""
+        for amount in self.amounts:
+            amount.read(cohort)
         columns = dict(zip((c.name for c in encoding.columns), _first_columns(encoding, design), strict=True))
         for spread in self.spreads:
             spread.check(columns[spread.name])

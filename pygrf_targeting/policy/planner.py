@@ -16,7 +16,7 @@ from pygrf_targeting.data import Experiment
 from pygrf_targeting.evaluation.evidence import Evidence, Priority
 from pygrf_targeting.policy.deployed import Policy
 from pygrf_targeting.policy.ladder import Ladder
-from pygrf_targeting.policy.origin import RuleColumn
+from pygrf_targeting.policy.origin import OtherColumn
 from pygrf_targeting.policy.scorers import RuleScorer, WorstOffWeights
 from pygrf_targeting.policy.terms import Cohort, Terms, amount
 from pygrf_targeting.policy.valuation import CHOICE_RHO, Spending, Trial, Valuation, arm_scores
@@ -216,7 +216,9 @@ class Planner:
 
     def _scorer(self, rule: Rule, favour_worst_off: float | None) -> RuleScorer:
         second, columns = self.second, tuple(option(rule, "columns"))
-        scales = tuple(RuleColumn.of(self.experiment, name, isinstance(rule, Column)) for name in columns)
+        scales = tuple(
+            OtherColumn.of_rule(self.experiment, name, isinstance(rule, Column)) for name in columns
+        )
         if isinstance(rule, Column):
             return RuleScorer(
                 rule.name,

@@ -15,7 +15,7 @@ from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.data import roles
 from pygrf_targeting.policy.arm_forest import arm_effects
 from pygrf_targeting.policy.ladder import Ladder
-from pygrf_targeting.policy.origin import RuleColumn
+from pygrf_targeting.policy.origin import OtherColumn
 from pygrf_targeting.policy.terms import Cohort, Terms
 from pygrf_targeting.policy.tree import Leaf, Tree, arms_of, leaves_of
 from pygrf_targeting.policy.tree_wording import Wording
@@ -59,7 +59,7 @@ class RuleScorer:
     baseline: CompiledForest | None
     effect: CompiledForest | None
     worst_off: WorstOffWeights | None
-    scales: tuple[RuleColumn, ...] = ()  # of `columns`; files of format 1 have none
+    scales: tuple[OtherColumn, ...] = ()  # of `columns`; files of format 1 have none
 
     def rank(
         self, frame: pd.DataFrame, design: Floats, terms: Terms, cohort: Cohort

@@ -21,15 +21,15 @@ from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike, replacing
 from pygrf_targeting.crossfit.trees import CompiledForest
 from pygrf_targeting.policy import scorers, tree
-from pygrf_targeting.policy.origin import Origin, RuleColumn, Spread
+from pygrf_targeting.policy.origin import Origin, OtherColumn, Spread
 from pygrf_targeting.policy.terms import Terms
 from pygrf_targeting.rules import direct, forests, parametric
 
-FORMAT_VERSION = 2  # added `RuleScorer.scales`
+FORMAT_VERSION = 2  # added `RuleScorer.scales` and `Origin.amounts`
 _FORMAT = "pygrf-targeting policy"
 _DOCUMENT = "policy.json"
 _CLASSES: tuple[type, ...] = (
-    *(EncodedColumn, Encoding, CompiledForest, Origin, RuleColumn, Spread, Terms, tree.Leaf, tree.Split),
+    *(EncodedColumn, Encoding, CompiledForest, Origin, OtherColumn, Spread, Terms, tree.Leaf, tree.Split),
     *(scorers.RuleScorer, scorers.ArmScorer, scorers.TreeScorer, scorers.WorstOffWeights),
     *(direct.Cate, direct.Baseline, direct.Column, forests.FittedPrediction, forests.FittedCateFromBaseline),
     *(parametric.FittedRegression, parametric.LogOddsTerms, parametric.LevelTerms),

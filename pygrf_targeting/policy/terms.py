@@ -111,6 +111,11 @@ class Terms:
         """Whether costs are in the outcome's units and subtracted. Under `spend` they are only a limit."""
         return bool(self.costs) and self.spend is None
 
+    @property
+    def amount_columns(self) -> list[str]:
+        """The columns of costs and of welfare weights."""
+        return list(dict.fromkeys(name for name in (*self.costs, self.welfare) if isinstance(name, str)))
+
     def require_budget_or_cost(self) -> None:
         if not (self.has_budget or self.costs):
             raise InputError(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -149,6 +151,15 @@ def test_a_later_experiment_recovers_the_true_value(study, cohort, later_experim
     assert abs(found.estimate - true_net_gain(policy, cohort)) < 3 * found.std_error < 0.1
     with pytest.raises(pt.InputError, match="fitted on this experiment"):
         policy.evaluate(study.experiment.replace(data=study.experiment.data[::-1]))
+
+
+def test_costs_and_weights_in_another_coding_are_noticed(study, cohort):
+    with pytest.warns(pt.DataWarning, match="'price' lies far outside"):
+        study.policy("cate", cost="price").assign(cohort.assign(price=100 * cohort.price))
+    flagged = study.experiment.data.assign(need=lambda data: (data.need == 3) * 1)
+    policy = replace(study, experiment=study.experiment.replace(data=flagged)).policy_tree(1, welfare="need")
+    with pytest.raises(pt.InputError, match="'need' holds 2"):
+        policy.assign(cohort.assign(need=2 - (cohort.need == 3)))
 
 
 def test_a_later_experiment_must_give_the_policys_own_arm(study, cohort):
