@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -59,6 +59,12 @@ def are_answers(cells: Sequence[str]) -> bool:
     return bool(words) and (letters <= {"y", "n"} or letters == {"t", "f"})
 
 
+def are_ones_and_twos(values: Floats) -> bool:
+    """Whether the values are 1 and 2, as surveys code yes and no."""
+    ones, twos = values == 1, values == 2
+    return bool(ones.any() and twos.any() and (ones | twos | np.isnan(values)).all())
+
+
 def is_blank(cells: pd.Series) -> Mask:
     """Which of a column's distinct texts are a way to write "missing"."""
     blank = cells.str.fullmatch(_BLANK, case=False).to_numpy(bool, copy=True)
@@ -97,7 +103,7 @@ class Levels:
             raise InputError(
                 f"Column {column.name!r} holds lists or other compound values. Give each cell a single value."
             ) from error
-        values = list(map(text, distinct.tolist()))
+        values = list(map(str if distinct.dtype.kind in "iu" else text, distinct.tolist()))
         if not is_numeric(column):
             counts = np.bincount(positions + 1, minlength=len(values) + 1)[1:]
             merged, values = _merge_spellings(values, counts)
@@ -116,7 +122,11 @@ class Levels:
 
     def matching(self, wanted: object) -> list[int]:
         """The levels that a user may mean by `wanted`, which is a value or a label in any spelling."""
-        for key in (text, lambda value: text(value).casefold(), meaning):
+        keys: list[Callable[[object], str]] = [text, lambda value: text(value).casefold(), meaning]
+        # "Y" is as much a yes as "yes", and "1.50" as much the number 1.5. The text "1.10" may be an ID.
+        if self.labels == self.values and (not isinstance(wanted, str) or are_answers(self.values)):
+            keys = [meaning]
+        for key in keys:
             pairs, sought = enumerate(zip(self.values, self.labels, strict=True)), key(wanted)
             if found := [level for level, names in pairs if sought in map(key, names)]:
                 return found
@@ -145,14 +155,13 @@ def _merge_spellings(spellings: list[str], counts: Integers) -> tuple[Integers, 
 
 def labelled_answers(column: pd.Series) -> Floats | None:
     """1 for yes and 0 for no, if those are the labels of the column's codes, which are often 1 and 2."""
-    if not value_labels(column) or column.nunique() > 2:
+    if not (named := value_labels(column)) or column.nunique() > 2:
         return None
     levels = Levels.of(column)
-    return (
-        levels.spread(float(meaning(label)) for label in levels.labels)
-        if are_answers(levels.labels)
-        else None
-    )
+    # A code without a label shows that the column was recoded, and its labels were left behind.
+    if not are_answers(levels.labels) or not named.keys() >= set(levels.values):
+        return None
+    return levels.spread(float(meaning(label)) for label in levels.labels)
 
 
 def numbers(column: pd.Series, role: str) -> Floats:
@@ -166,3 +175,12 @@ def numbers(column: pd.Series, role: str) -> Floats:
             f"{role} {column.name!r} must hold numbers or yes/no, but holds {listed(stray)}. {RECODE}"
         )
     return levels.spread(parsed)
+
+
+def finite(values: Floats, subject: str) -> Floats:
+    if infinite := np.isinf(values).sum():
+        raise InputError(
+            f"{subject} is infinite in {infinite:,} of its rows, as after a division by zero "
+            "or the log of zero. Correct those values or make them missing."
+        )
+    return values

@@ -4,7 +4,16 @@ import difflib
 from collections.abc import Iterable
 from numbers import Integral, Real
 
+import numpy as np
+
 from pygrf_targeting.core.errors import InputError
+
+
+def flag(name: str, value: object) -> bool:
+    """`value`, if it is True or False. The text "False" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"`{name}` must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def whole_number(name: str, value: object, minimum: int, maximum: int | None = None) -> int:

@@ -10,7 +10,7 @@ from pygrf_targeting.core.cells import RECODE, listed
 from pygrf_targeting.core.errors import InputError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+_MONTH = rf"(?:{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _TIME = r"(?P<time>[ t:,]+\d{1,2}:\d\d.*)?"
 _DAY, _YEAR = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _YEAR_FIRST = rf"(?P<year>\d{{4}})[-/.](?P<month>\d{{1,2}})[-/.]{_DAY}{_TIME}"
@@ -32,14 +32,15 @@ def parse_dates(cells: pd.Series, name: str, day_first: bool | None = None) -> p
     """The distinct texts of the column `name` as times, in UTC where they have a zone."""
     if len(stray := cells[~look_like_dates(cells)]):
         raise InputError(f"Column {name!r} should hold dates, but holds {listed(stray)}. {RECODE}")
-    rest, pieces = cells.str.lower(), []
+    rest, pieces = cells.str.lower(), {}
     for form in _FORMS:
         parts = rest.str.extract(f"^{form}$").dropna(subset="year")
         rest = rest.drop(parts.index)
         if form == _YEAR_LAST and len(parts) and not _is_day_first(parts, cells, name, day_first):
             parts = parts.rename(columns={"day": "month", "month": "day"})
-        pieces.append(parts)
-    parts = pd.concat(pieces).loc[cells.index]
+        pieces[form] = parts
+    _refuse_half_converted(pieces[_YEAR_FIRST], pieces[_YEAR_LAST], name)
+    parts = pd.concat(pieces.values()).loc[cells.index]
     month = parts["month"].str[:3].replace({word: str(at) for at, word in enumerate(_MONTHS, 1)})
     iso = _full_years(parts["year"], name) + "-" + month.str.zfill(2) + "-" + parts["day"].str.zfill(2)
     iso += " " + parts["time"].fillna("00:00").str.lstrip(" t:,").str.upper()
@@ -69,6 +70,17 @@ def _is_day_first(parts: pd.DataFrame, cells: pd.Series, name: str, day_first: b
         f"The dates in {name!r}, such as {example!r}, may have the day or the month first. "
         "Say which with `day_first` when reading the file, or write them as 2024-01-31."
     )
+
+
+def _refuse_half_converted(converted: pd.DataFrame, left: pd.DataFrame, name: str) -> None:
+    """Excel, set to another country, swaps day and month where it can and leaves the other dates as text."""
+    if len(converted) >= 5 and len(left) >= 5:
+        could_be_swapped = (converted["day"].astype(int) <= 12).all()
+        if could_be_swapped and (left[["day", "month"]].astype(int).max(axis=1) > 12).all():
+            raise InputError(
+                f"In {name!r}, days up to the 12th are written in one way and later days in another, as when "
+                "a spreadsheet has swapped day and month. Export the dates from their source again."
+            )
 
 
 def _full_years(years: pd.Series, name: str) -> pd.Series:

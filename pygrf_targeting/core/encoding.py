@@ -20,7 +20,6 @@ from pygrf_targeting.core.frames import spelling_among, value_labels
 MAX_LEVELS = 2000
 _MANY_LEVELS = 100
 _FEW_LEVELS = 10
-_FEW_ROWS = 100
 # Top and bottom codes: "10+", "65 or older", "<5".
 _BOUND = re.compile(
     rf"(?:[<>]=?|[≤≥]) ?({cells.NUMBER})"
@@ -46,8 +45,14 @@ class EncodedColumn:
             return cls._of_declared(name, column)
         if _is_date(column):
             return cls(name, "date")
-        if cells.is_numeric(column) or column.dtype.kind == "m":
-            return cls._of_labelled(name, column) if value_labels(column) else cls(name, "number")
+        if column.dtype.kind == "m":
+            return cls(name, "number")
+        if cells.is_numeric(column):
+            if value_labels(column):
+                return cls._of_labelled(name, column)
+            # Noted as codes, or a cohort whose 1 and 2 are labelled yes and no would be read as 1 and 0.
+            codes = ("1", "2") if cells.are_ones_and_twos(cells.numbers(column, "Column")) else ()
+            return cls(name, "number", codes, codes)
         return cls._of_text(name, Levels.of(column))
 
     @classmethod
@@ -141,12 +146,7 @@ class EncodedColumn:
             return self._days(column)
         if self.kind != "number":
             return self._level_positions(column)
-        values = self._amounts(column)
-        if infinite := np.isinf(values).sum():
-            raise InputError(
-                f"Column {self.name!r} is infinite in {infinite:,} of its rows, as after a division by zero "
-                "or the log of zero. Correct those values or make them missing."
-            )
+        values = cells.finite(self._amounts(column), f"Column {self.name!r}")
         return precision.as_written(values) if self.as_written else values
 
     def _amounts(self, column: pd.Series) -> Floats:
@@ -171,11 +171,12 @@ class EncodedColumn:
         return found.spread(dates.days(dates.parse_dates(pd.Series(found.values, dtype=object), self.name)))
 
     def _level_positions(self, column: pd.Series) -> Floats:
-        # A few rows, spelled as in training, need none of the matching below, which takes milliseconds.
-        if len(column) <= _FEW_ROWS and not self.codes and not value_labels(column):
+        # Cells spelled as in training need none of the matching below, which takes milliseconds.
+        if not self.codes and not value_labels(column) and pd.api.types.infer_dtype(column) == "string":
+            rows, distinct = pd.factorize(column)
             exact = {level: float(at) for at, level in enumerate(self.levels)}
-            if all(isinstance(cell, str) and cell in exact for cell in column):
-                return np.array([exact[cell] for cell in column])
+            if all(cell in exact for cell in distinct):
+                return np.array([*map(exact.get, distinct), np.nan])[rows]
         found = Levels.of(column)
         positions = _match(found.labels, self.levels)
         if self.codes or found.labels != found.values:

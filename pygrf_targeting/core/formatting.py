@@ -9,7 +9,6 @@ import pandas as pd
 
 from pygrf_targeting.core import latex
 from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.core.latex import latex_text as latex_text
 
 _WITH_THE_ERROR = re.compile("estimate|std_error(_pooled)?|(conf|band)_(low|high)|top|bottom|control|treated")
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.]*$))")

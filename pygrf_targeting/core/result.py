@@ -7,9 +7,6 @@ from typing import Any
 import pandas as pd
 
 from pygrf_targeting.core import formatting
-from pygrf_targeting.core.plotting import axes_or_new
-
-__all__ = ["Result", "axes_or_new"]
 
 _MAX_PRINTED_ROWS = 60
 

@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.core.cells import Levels, listed, meaning
+from pygrf_targeting.core.cells import Levels, listed, meaning, number
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import value_labels
 from pygrf_targeting.data.limits import MAX_ARMS
-from pygrf_targeting.data.roles import means_no_answer, several
+from pygrf_targeting.data.no_answer import means_no_answer, outlying_codes
+from pygrf_targeting.data.roles import several
 
+_SPELLINGS_OF_CONTROL = ("control", "controls", "control group", "control arm", "ctrl")
 _CONTROL_WORDS = {
-    *("control", "controls", "control group", "control arm", "ctrl", "comparison", "comparison group"),
+    *_SPELLINGS_OF_CONTROL,
+    *("comparison", "comparison group"),
     *("placebo", "untreated", "not treated", "no treatment", "holdout"),
 }
 _TREATED_WORDS = {"treated", "treatment", "treat", "treatment group", "intervention"}
@@ -56,11 +59,16 @@ class Arms:
             control_arms = [1 - treated_arms[0]] if treated_arms else [_evident_control(name, levels)]
         if not treated_arms:
             treated_arms = [arm for arm in everyone if arm not in control_arms]
-            if unknown := [levels.labels[arm] for arm in treated_arms if means_no_answer(levels.labels[arm])]:
+            if unknown := [levels.labels[arm] for arm in treated_arms if _may_be_missing(levels, arm)]:
                 raise InputError(
                     f"The treatment {name!r} holds {listed(unknown)}, which may mean a missing arm. "
                     "Name the treated arms with `treated`."
                 )
+        if twins := _other_spellings(levels, control_arms, treated_arms) if treated is None else []:
+            raise InputError(
+                f"The treatment {name!r} holds {listed(twins)}, which may be the control arm in another "
+                "spelling. Add it to `control`, or name the treated arms with `treated`."
+            )
         if both := [levels.labels[arm] for arm in treated_arms if arm in control_arms]:
             raise InputError(f"The arm {listed(both)} cannot be both `treated` and `control`.")
         if not treated_arms:
@@ -76,6 +84,19 @@ class Arms:
 
     def label(self, arms: list[int]) -> str:
         return " or ".join(self.levels.labels[arm] for arm in arms)
+
+
+def _may_be_missing(levels: Levels, arm: int) -> bool:
+    """Whether the arm is called "Unknown" or the like, or is a 9 or a -1 beside 0 and 1."""
+    codes = np.array([number(label) for label in levels.labels])
+    is_odd = codes[arm] in outlying_codes(codes) or (codes[arm] < 0 and len(codes) > 2)
+    return bool(is_odd) or means_no_answer(levels.labels[arm])
+
+
+def _other_spellings(levels: Levels, control: list[int], treated: list[int]) -> list[str]:
+    """Those of the treated arms that read like the control: "0.0" beside "0", or "ctrl" beside "control"."""
+    keys = ["control" if key in _SPELLINGS_OF_CONTROL else key for key in map(meaning, levels.labels)]
+    return [levels.labels[arm] for arm in treated if keys[arm] in {keys[other] for other in control}]
 
 
 def _has_stale_labels(column: pd.Series, levels: Levels) -> bool:
@@ -118,7 +139,7 @@ def _find(name: str, levels: Levels, argument: str, wanted: object) -> list[int]
                 f"`{argument}` names the arm {label!r}, which {name!r} lacks. Its arms are "
                 f"{listed(levels.labels, 10)}.{did_you_mean(label, levels.labels)}"
             )
-        if len({levels.labels[arm] for arm in found}) > 1:
+        if len({meaning(levels.labels[arm]) for arm in found}) > 1:
             raise InputError(
                 f"`{argument}` names {label!r}, which fits the code or label of more than one arm of "
                 f"{name!r}: {listed(levels.labels[arm] for arm in found)}. Rename the arms."
@@ -136,7 +157,10 @@ def _evident_control(name: str, levels: Levels) -> int:
         if sum(controls) == 1:
             return controls.index(True)
         if sum(treated) == 1:
-            return treated.index(False)
+            other = keys[treated.index(False)]
+            # "Treatment plus" is no control for "Treatment".
+            if _HINTS_AT_CONTROL.search(other) or not _HINTS_AT_TREATMENT.search(other):
+                return treated.index(False)
         if set(keys) == {"0", "1"} and not _speak_against(levels.labels, keys.index("0")):
             return keys.index("0")
         if {arm.casefold() for arm in names} == {"c", "t"}:

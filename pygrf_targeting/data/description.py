@@ -84,9 +84,8 @@ def _other(experiment: "Experiment", role: str, column: pd.Series) -> tuple[str,
     if role == "outcome" and experiment.is_binary:
         one = Levels.of(column.iloc[[int(experiment.y.argmax())]]).labels[0]
         return "0/1", f"{experiment.y.mean():.1%} are 1" + (f" ({one!r})" if one != "1" else "")
-    return "labelled number" if value_labels(column) else "number", _range(
-        experiment.numbers(str(column.name))
-    )
+    kind = "labelled number" if value_labels(column) else "number"
+    return kind, _range(experiment.numbers(str(column.name)))
 
 
 def _range(values: Floats) -> str:

@@ -13,9 +13,9 @@ from pygrf_targeting.core.encoding import Encoding
 from pygrf_targeting.core.errors import InputError, TargetingWarning, warn
 from pygrf_targeting.core.frames import VARIABLE_LABELS, as_frame, column_of
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.data import description, design, leaks, limits, propensities, roles
+from pygrf_targeting.data import adequacy, description, leaks, limits, propensities, roles
 from pygrf_targeting.data.arms import Arms
-from pygrf_targeting.data.sample import Sample
+from pygrf_targeting.data.selection import Selection
 from pygrf_targeting.data.strata import stratify
 
 Names = str | Iterable[str]
@@ -44,6 +44,7 @@ class Experiment:
         strata: The column or columns within whose groups treatment was randomised.
         cluster: The column of groups that were assigned together or share shocks.
         weights: The column of sampling weights.
+        event: The value or values of the outcome that count as 1, if it is coded otherwise.
         higher_is_better: False if the treatment is meant to lower the outcome.
         one_arm_strata: What to do with strata that hold one arm only: "error", "drop" or "pool".
     """
@@ -109,7 +110,7 @@ class Experiment:
             "cluster": None if cluster is None else roles.name_in(frame, "cluster", cluster),
             "weights": None if weights is None else roles.name_in(frame, "weights", weights),
             "propensity": propensities.declared(propensity, frame),
-            "higher_is_better": _flag(higher_is_better),
+            "higher_is_better": checks.flag("higher_is_better", higher_is_better),
         }
         choices = {"treated": treated, "control": control, "one_arm_strata": one_arm_strata, "event": event}
         checks.one_of("one_arm_strata", one_arm_strata, ("error", "drop", "pool"))
@@ -117,7 +118,7 @@ class Experiment:
         roles.check_distinct(self.roles)
         with catch_warnings(record=True, action="always") as caught:
             self._select_rows(Arms.choose(self._column(self.treatment), treated, control), one_arm_strata)
-            design.check_sample(self)
+            adequacy.check_sample(self)
             propensities.check(self)
             self._encode()
             leaks.check_covariates(self)
@@ -198,23 +199,27 @@ class Experiment:
         return column_of(self._input, name, "data")
 
     def _select_rows(self, arms: Arms, one_arm_strata: str) -> None:
-        sample, w = Sample(arms), arms.w
+        selection, w = Selection(arms), arms.w
         y = roles.outcome_values(self._column(self.outcome), self._arguments["event"])
-        sample.drop("missing outcome", np.isnan(y))
+        selection.drop("missing outcome", np.isnan(y))
         clusters = None if self.cluster is None else roles.cluster_levels(self._column(self.cluster))
         if clusters:
-            sample.drop("missing cluster", clusters.positions < 0)
-        design.check_attrition(np.isnan(y), w, clusters.positions if clusters else None)
+            selection.drop("missing cluster", clusters.positions < 0)
+        adequacy.check_attrition(np.isnan(y), w, clusters.positions if clusters else None)
         strata = {name: roles.group_levels(self._column(name)) for name in self.strata}
-        sample.drop("missing stratum", np.any([levels.positions < 0 for levels in strata.values()], axis=0))
+        selection.drop(
+            "missing stratum", np.any([levels.positions < 0 for levels in strata.values()], axis=0)
+        )
         weights = np.ones(len(w)) if self.weights is None else roles.weight_values(self._column(self.weights))
-        sample.drop("missing weight", np.isnan(weights))
-        sample.drop("zero weight", weights == 0)
+        selection.drop("missing weight", np.isnan(weights))
+        selection.drop("zero weight", weights == 0)
         for name in self.roles["propensity"]:
-            sample.drop("missing propensity", np.isnan(cells.numbers(self._column(name), "The propensity")))
-        stratum_codes = stratify(strata, w, sample, one_arm_strata) if strata else None
+            selection.drop(
+                "missing propensity", np.isnan(cells.numbers(self._column(name), "The propensity"))
+            )
+        stratum_codes = stratify(strata, w, selection, one_arm_strata) if strata else None
 
-        kept = sample.kept
+        kept = selection.kept
         data = self._input if kept.all() else self._input[kept]
         own_arms = np.array(arms.levels.labels, object)[arms.levels.positions[kept]]
         self._set(
@@ -229,7 +234,7 @@ class Experiment:
             arms=pd.Series(own_arms, index=data.index, name=self.treatment),
             treated_label=arms.label(arms.treated),
             control_label=arms.label(arms.control),
-            _flow=sample.flow(),
+            _flow=selection.flow(),
         )
         self._set(known_propensity=propensities.known(self))
 
@@ -245,9 +250,3 @@ class Experiment:
             design_matrix=self.encoding.encode(self.data),
             controls_matrix=self.controls_encoding.encode(self.data),
         )
-
-
-def _flag(higher_is_better: object) -> bool:
-    if higher_is_better not in (True, False):  # the text "False" would count as true
-        raise InputError(f"`higher_is_better` must be True or False, not {higher_is_better!r}.")
-    return bool(higher_is_better)

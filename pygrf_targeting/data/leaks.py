@@ -12,8 +12,8 @@ from pygrf_targeting.core import cells, formatting
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.encoding import EncodedColumn
 from pygrf_targeting.core.errors import DataWarning, DesignWarning, InputError, warn
-from pygrf_targeting.data.evidence import BEYOND_CHANCE, arms_differ, variance_of_sum
-from pygrf_targeting.data.roles import means_no_answer
+from pygrf_targeting.data.chance import BEYOND_CHANCE, arms_differ, variance_of_sum
+from pygrf_targeting.data.no_answer import warn_of_codes
 
 if TYPE_CHECKING:
     from pygrf_targeting.data.experiment import Experiment
@@ -24,7 +24,6 @@ _REVEALING_SHARE = 0.85  # of the variance of assignment that the design leaves 
 _LARGE_IMBALANCE = 0.25  # standard deviations
 _LARGE_IMBALANCE_DESPITE_PROPENSITY = 0.1
 _FEW_VALUES = 50
-_USUAL_MISSING_CODES = (-9999, -999, -99, -98, -88, -77, -9, 99, 999, 9999, 99999, 999999)
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,14 @@ class _Assignment:
 
 def check_covariates(experiment: "Experiment") -> None:
     rows, assignment = _inspected(experiment)
-    _check_missing_codes(f"The outcome {experiment.outcome!r}", experiment.y)
+    warn_of_codes(f"The outcome {experiment.outcome!r}", experiment.y)
     constant = []
     for column, block in _blocks(experiment):
         if _is_constant(block):
             constant.append(column.name)
             continue
         if column.kind == "number":
-            _check_missing_codes(f"Column {column.name!r}", block[:, 0], column)
+            warn_of_codes(f"Column {column.name!r}", block[:, 0], column)
         block = block[rows]
         values = block[:, 0] if block.shape[1] == 1 else block @ np.arange(block.shape[1])
         if _reveals_arm(values, assignment, column.kind == "category"):
@@ -168,24 +167,3 @@ def _check_balance(
                 DesignWarning,
             )
             return
-
-
-def _check_missing_codes(subject: str, values: Floats, column: EncodedColumn | None = None) -> None:
-    """Warn of a number labelled "Refused", or a -99 or 999 that stands far from all the other values."""
-    for value, label in zip(column.codes, column.levels, strict=True) if column else ():
-        if means_no_answer(label) and (values == cells.number(value)).any():
-            warn(
-                f"{subject} is used as a number, though {value} is labelled {label!r}. {cells.RECODE}",
-                DataWarning,
-            )
-            return
-    for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        if code in _USUAL_MISSING_CODES and len(others := values[(values != code) & ~np.isnan(values)]):
-            is_apart = others.min() >= 0 if code < 0 else 0 < others.max() < code / 4
-            if is_apart and np.ptp(others):
-                warn(
-                    f"{subject} is {code:g} in {(values == code).sum():,} rows, and otherwise runs from "
-                    f"{others.min():g} to {others.max():g}. If {code:g} means missing, name it in "
-                    "`missing_codes` when reading the file.",
-                    DataWarning,
-                )

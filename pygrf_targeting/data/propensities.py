@@ -10,7 +10,7 @@ from pygrf_targeting.core import cells, checks
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
 from pygrf_targeting.data import roles
-from pygrf_targeting.data.evidence import BEYOND_CHANCE
+from pygrf_targeting.data.chance import BEYOND_CHANCE
 
 if TYPE_CHECKING:
     from pygrf_targeting.data.experiment import Experiment

@@ -11,16 +11,7 @@ from pygrf_targeting.core import cells, dates, precision
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
 from pygrf_targeting.core.frames import column_of, value_labels
-
-_NO_ANSWER = re.compile(
-    r"-(9+|98|88|77)|missing.*|unknown|refus.*|(don.?t|do not) know.*|dk|no (answer|response)"
-    r"|not (applicable|asked|answered|ascertained)",
-    re.IGNORECASE,
-)
-
-
-def means_no_answer(label: str) -> bool:
-    return bool(_NO_ANSWER.fullmatch(label))
+from pygrf_targeting.data.no_answer import means_no_answer
 
 
 def one_name(argument: str, value: object) -> str:
@@ -73,12 +64,7 @@ def finite_numbers(column: pd.Series, role: str) -> Floats:
     """The column as numbers. Codes labelled yes and no become 1 and 0."""
     answers = cells.labelled_answers(column)
     values = cells.numbers(column, role) if answers is None else answers
-    if infinite := np.isinf(values).sum():
-        raise InputError(
-            f"{role} {column.name!r} is infinite in {infinite:,} of its rows, as after a division by zero "
-            "or the log of zero. Correct those values or make them missing."
-        )
-    return values
+    return cells.finite(values, f"{role} {column.name!r}")
 
 
 def ranking_values(column: pd.Series) -> Floats:
@@ -112,6 +98,11 @@ def outcome_values(column: pd.Series, event: object) -> Floats:
                 f"`event` must name values of {column.name!r}, which are {cells.listed(levels.labels, 10)}."
             )
         return levels.spread(float(any(at in each for each in found)) for at in range(len(levels.values)))
+    if len(levels.values) > 2 and {"yes", "no"} <= {label.casefold() for label in levels.labels}:
+        raise InputError(
+            f"The outcome {column.name!r} holds {cells.listed(levels.labels, 10)}, which are not amounts. "
+            "Name the answers that count as 1 in `event`, and any that mean missing in `missing_codes`."
+        )
     values = finite_numbers(column, "The outcome")
     if cells.labelled_answers(column) is not None and not np.array_equal(
         values, cells.numbers(column, "The outcome"), equal_nan=True
@@ -123,7 +114,7 @@ def outcome_values(column: pd.Series, event: object) -> Floats:
 
 def _refuse_one_two(column: pd.Series, values: Floats) -> Floats:
     """Surveys code yes as 1 and no as 2, which would reverse every effect."""
-    if (values == 1).any() and (values == 2).any() and np.isin(values[~np.isnan(values)], (1, 2)).all():
+    if cells.are_ones_and_twos(values):
         raise InputError(
             f"The outcome {column.name!r} is coded 1 and 2 ({cells.listed(cells.Levels.of(column).labels)}), "
             "and either could mean yes. Name the one that does as `event`."

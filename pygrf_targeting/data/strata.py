@@ -8,21 +8,20 @@ from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.cells import Levels, listed
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
 from pygrf_targeting.data.roles import crossed
-from pygrf_targeting.data.sample import Sample
+from pygrf_targeting.data.selection import Selection
 
 
-def stratify(columns: Mapping[str, Levels], w: Floats, sample: Sample, one_arm_strata: str) -> Integers:
-    """The stratum of each row that stays in `sample`. Every stratum has both arms."""
-    rows = np.flatnonzero(sample.kept)
+def stratify(columns: Mapping[str, Levels], w: Floats, selection: Selection, one_arm_strata: str) -> Integers:
+    """The stratum of each row that stays in `selection`. Every stratum has both arms."""
+    rows = np.flatnonzero(selection.kept)
     codes = crossed([levels.positions[rows] for levels in columns.values()])
     one_arm = _has_one_arm(codes, w[rows])
     if not one_arm.any():
         return codes
     affected = one_arm[codes]
     first_rows = rows[np.unique(codes, return_index=True)[1]][one_arm]
-    examples = listed((stratum_name(columns, row) for row in first_rows[:3]), 3) + ", ..." * (
-        len(first_rows) > 3
-    )
+    examples = listed(_stratum_name(columns, row) for row in first_rows[:3])
+    examples += ", ..." if len(first_rows) > 3 else ""
     finding = (
         f"{one_arm.sum():,} of the {len(one_arm):,} strata, with {affected.sum():,} rows, "
         f"{'has' if one_arm.sum() == 1 else 'have'} one arm only ({examples})"
@@ -38,9 +37,9 @@ def stratify(columns: Mapping[str, Levels], w: Floats, sample: Sample, one_arm_s
             "those rows out, or to 'pool' to merge those strata."
         )
     if one_arm_strata == "drop":
-        dropped = np.zeros_like(sample.kept)
+        dropped = np.zeros_like(selection.kept)
         dropped[rows[affected]] = True
-        sample.drop("stratum with one arm", dropped)
+        selection.drop("stratum with one arm", dropped)
         warn(f"{finding}. Those rows are left out.", DesignWarning)
         return crossed([codes[~affected]])
     if np.ptp(w[rows][affected]) > 0:
@@ -51,7 +50,7 @@ def stratify(columns: Mapping[str, Levels], w: Floats, sample: Sample, one_arm_s
     return crossed([np.where(affected, pool, codes)])
 
 
-def stratum_name(columns: Mapping[str, Levels], row: int) -> str:
+def _stratum_name(columns: Mapping[str, Levels], row: int) -> str:
     return ", ".join(f"{name}={levels.labels[levels.positions[row]]}" for name, levels in columns.items())
 
 

@@ -22,9 +22,15 @@ Column: TypeAlias = pd.Series | ArrayLike | ArrowBased
 Table: TypeAlias = pd.DataFrame | Column | Mapping[Any, Any]
 
 
+def is_labelled(value: object) -> bool:
+    """Whether the rows have an index of the user's own, as in a Series, a DataFrame or a dict of Series."""
+    parts = value.values() if isinstance(value, Mapping) else [value]
+    return any(isinstance(part, pd.Series | pd.DataFrame) for part in parts)
+
+
 def shared_index(length: int, *arguments: object) -> pd.Index:
     """The labels of the rows: those of the first pandas argument that has a value for each."""
-    labelled = (value.index for value in arguments if isinstance(value, pd.Series | pd.DataFrame))
+    labelled = (as_frame(value, "X").index for value in arguments if is_labelled(value))
     return next((index for index in labelled if len(index) == length), pd.RangeIndex(length))
 
 
@@ -33,7 +39,7 @@ def aligned(name: str, value: object, index: pd.Index) -> pd.DataFrame:
     frame = as_frame(value, name)
     if len(frame) != len(index):
         raise InputError(f"`{name}` has {len(frame)} rows, but needs one for each of {len(index)} rows.")
-    if isinstance(value, pd.Series | pd.DataFrame) and not frame.index.equals(index):
+    if is_labelled(value) and not frame.index.equals(index):
         raise InputError(
             f"`{name}` has another index than the rows it belongs to, so they may not match. Align it with "
             "`.loc[X.index]`, or pass `.to_numpy()` to match rows by position."

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from pygrf_targeting.core.checks import flag
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
 from pygrf_targeting.grf.forest import Forest, check_forest
-from pygrf_targeting.grf.options import flag, python_name
+from pygrf_targeting.grf.options import python_name
 
 # grf compares only the sizes of the data.
 _DIFFERENCES = """

@@ -11,7 +11,7 @@ import numpy as np
 
 from pygrf_targeting import runtime
 from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.core.checks import fraction, one_of, whole_number
+from pygrf_targeting.core.checks import flag, fraction, one_of, whole_number
 from pygrf_targeting.core.errors import InputError
 
 _LARGEST_INTEGER = 2**31 - 1
@@ -47,12 +47,6 @@ def checked(**options: object) -> dict[str, Any]:
         name: None if value is None and name in _OPTIONAL else _CHECKS[name](name, value)
         for name, value in options.items()
     }
-
-
-def flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"`{name}` must be True or False, not {value!r}.")
-    return bool(value)
 
 
 def number(name: str, value: object, minimum: float = 0, maximum: float = math.inf) -> float:

@@ -78,7 +78,7 @@ def predict(
     if prediction_times == "time":
         if failure_times is None:
             raise InputError('`prediction_times="time"` needs `failure_times`, with a time for each row.')
-        labelled = newdata is None or isinstance(newdata, pd.DataFrame | pd.Series)
+        labelled = newdata is None or inputs.is_labelled(newdata)
         rows = index if labelled else inputs.shared_index(len(index), failure_times)
         own_times = inputs.vector("failure_times", options.pop("failure_times"), rows)
     variables = options.pop("linear_correction_variables", None)

@@ -11,12 +11,13 @@ from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.checks import one_of
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
 from pygrf_targeting.core.frames import as_frame
-from pygrf_targeting.core.result import Result, axes_or_new
+from pygrf_targeting.core.plotting import axes_or_new
+from pygrf_targeting.core.result import Result
 from pygrf_targeting.grf import guards, inputs
 from pygrf_targeting.grf.forest import Forest, check_forest
 from pygrf_targeting.grf.inputs import Column, Table
 from pygrf_targeting.grf.options import checked, for_r
-from pygrf_targeting.grf.sample import WITH_ONE_EFFECT, Sample, inference, inference_note, require_finite
+from pygrf_targeting.grf.subset import WITH_ONE_EFFECT, Subset, inference, inference_note, require_finite
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,11 +88,11 @@ def rank_average_treatment_effect(
             "`rank_average_treatment_effect` needs a treatment of 0 and 1. For a dose, pass `get_scores("
             "forest)` to `rank_average_treatment_effect_fit`."
         )
-    sample = Sample(forest, subset)
-    freedom = sample.degrees_of_freedom()
-    sample.require_scores(by_propensity=True)
-    ranks, names = _priorities(sample.table("priorities", priorities), priorities)
-    own = sample.predictions().ravel()
+    used = Subset(forest, subset)
+    freedom = used.degrees_of_freedom()
+    used.require_scores(by_propensity=True)
+    ranks, names = _priorities(used.table("priorities", priorities), priorities)
+    own = used.predictions().ravel()
     if any(np.array_equal(own, column) for column in ranks.T):
         warn(
             "`priorities` are this forest's own out-of-bag predictions, so the interval is not valid; only a "
@@ -103,9 +104,9 @@ def rank_average_treatment_effect(
         _RATE,
         name="rank_average_treatment_effect",
         forest=forest.handle,
-        priorities=sample.spread(ranks),
+        priorities=used.spread(ranks),
         **options,
-        **sample.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights),
+        **used.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights),
     )
     return _result(found, names, options, freedom)
 

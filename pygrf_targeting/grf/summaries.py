@@ -15,10 +15,10 @@ from pygrf_targeting.grf.guards import is_binary
 from pygrf_targeting.grf.inputs import Column, Table
 from pygrf_targeting.grf.options import checked, for_r
 from pygrf_targeting.grf.prediction import effect_names, labelled_table, prediction_labels
-from pygrf_targeting.grf.sample import (
+from pygrf_targeting.grf.subset import (
     WITH_EFFECTS,
     WITH_ONE_EFFECT,
-    Sample,
+    Subset,
     inference,
     inference_note,
     require_finite,
@@ -73,14 +73,14 @@ def average_treatment_effect(
         )
     if method == "TMLE" and target_sample == "overlap":
         raise InputError('`target_sample="overlap"` has an estimator of its own. Leave `method` out.')
-    sample = Sample(forest, subset)
-    freedom = sample.degrees_of_freedom()
+    used = Subset(forest, subset)
+    freedom = used.degrees_of_freedom()
     if target_sample != "overlap":
-        sample.require_scores(by_propensity=target_sample == "all" and debiasing_weights is None)
+        used.require_scores(by_propensity=target_sample == "all" and debiasing_weights is None)
     found = forest.call(
         _AVERAGE,
         **for_r({"target_sample": target_sample, "method": method}),
-        **sample.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights),
+        **used.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights),
     )
     labels = pd.DataFrame({"target_sample": [target_sample]})
     if forest.kind == "multi_arm_causal_forest":
@@ -109,20 +109,20 @@ def best_linear_projection(
     check_forest(forest, "best_linear_projection", *WITH_ONE_EFFECT)
     options = checked(vcov_type=vcov_type)
     options["target_sample"] = one_of("target_sample", target_sample, ["all", "overlap"])
-    sample = Sample(forest, subset)
+    used = Subset(forest, subset)
     if target_sample == "overlap":
         # For a dose, grf's weights W_hat (1 - W_hat) mean nothing, and would drop rows without a word.
         if forest.kind == "instrumental_forest" or not is_binary(forest.field("W.orig")):
             raise InputError('`target_sample="overlap"` needs a treatment of 0 and 1, and no instrument.')
-        sample.keep(forest.field("W.hat") * (1 - forest.field("W.hat")) > np.finfo(float).eps)
-    sample.degrees_of_freedom()
-    sample.require_scores(by_propensity=target_sample == "all" and debiasing_weights is None)
+        used.keep(forest.field("W.hat") * (1 - forest.field("W.hat")) > np.finfo(float).eps)
+    used.degrees_of_freedom()
+    used.require_scores(by_propensity=target_sample == "all" and debiasing_weights is None)
     terms = {"(Intercept)": "(Intercept)"}
     if A is not None:
-        regressors, names = _regressors(sample.table("A", A))
-        options["A"] = sample.spread(regressors)
+        regressors, names = _regressors(used.table("A", A))
+        options["A"] = used.spread(regressors)
         terms |= {f"A{number}": name for number, name in enumerate(names, 1)}
-    arguments = sample.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights)
+    arguments = used.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights)
     fit = forest.call(_PROJECT, **for_r(options), **arguments)
     if lost := [name for term, name in terms.items() if term not in fit["terms"]]:
         raise InputError(
@@ -141,10 +141,10 @@ def test_calibration(forest: Forest, vcov_type: _Covariance = "HC3") -> Result:
     """
     check_forest(forest, "test_calibration", "causal_forest", "regression_forest")
     checked(vcov_type=vcov_type)
-    sample = Sample(forest, None)
-    sample.degrees_of_freedom()
-    sample.predictions()
-    fit = forest.call(_CALIBRATE, sample.rows + 1, vcov_type)
+    used = Subset(forest, None)
+    used.degrees_of_freedom()
+    used.predictions()
+    fit = forest.call(_CALIBRATE, used.rows + 1, vcov_type)
     if len(fit["terms"]) < 2:
         raise InputError("The forest predicts the same for every row, so there is no calibration to test.")
     table = _coefficients(fit, ["mean_forest_prediction", "differential_forest_prediction"])
@@ -174,13 +174,11 @@ def get_scores(
         num_trees_for_weights: Trees in the forest that estimates either of those where it is needed.
     """
     check_forest(forest, "get_scores", *WITH_EFFECTS)
-    sample = Sample(forest, subset, weighted=False)
-    sample.require_scores(by_propensity=debiasing_weights is None)
-    arguments = sample.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights)
-    scores = require_finite(forest.call("get_scores", **arguments))[
-        np.searchsorted(sample.rows, sample.chosen)
-    ]
-    index, columns = forest.index[sample.chosen], prediction_labels(forest, {})
+    used = Subset(forest, subset, weighted=False)
+    used.require_scores(by_propensity=debiasing_weights is None)
+    arguments = used.score_arguments(debiasing_weights, compliance_score, num_trees_for_weights)
+    scores = require_finite(forest.call("get_scores", **arguments))[np.searchsorted(used.rows, used.chosen)]
+    index, columns = forest.index[used.chosen], prediction_labels(forest, {})
     if columns is None:
         return pd.Series(scores.ravel(), index, name="score")
     return labelled_table(scores, index, columns)

@@ -10,7 +10,8 @@ from pygrf_targeting.core import formatting
 from pygrf_targeting.core.arrays import Integers
 from pygrf_targeting.core.checks import whole_number
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.core.result import Result, axes_or_new
+from pygrf_targeting.core.plotting import axes_or_new
+from pygrf_targeting.core.result import Result
 from pygrf_targeting.grf.forest import Forest, check_forest
 from pygrf_targeting.grf.inputs import Table
 from pygrf_targeting.grf.labels import Labels

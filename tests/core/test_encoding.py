@@ -223,3 +223,9 @@ def test_names_match_in_other_letter_case_unless_that_is_another_covariate():
     assert encoded(pd.DataFrame({"first_gen": [1]}), pd.DataFrame({"First Gen": [7]})).item() == 7
     with pytest.raises(InputError, match=r"lack the covariates \['t'\]"):
         encoded(pd.DataFrame({"t": [1], "T": [2]}), pd.DataFrame({"T": [2]}))
+
+
+def test_codes_1_and_2_stay_so_when_a_cohort_brings_their_labels():
+    cohort = frame([2, 1], {1: "Yes", 2: "No"})
+    assert_array_equal(encoded([1, 2, 2], cohort).ravel(), [2, 1])
+    assert_array_equal(encoded([0, 1, 1], cohort).ravel(), [0, 1])

@@ -372,3 +372,45 @@ def test_descriptions(data):
     assert "w = 1 (300 rows)" in repr(experiment)
     with pytest.raises(InputError, match="'site' must hold numbers"):
         experiment.numbers("site")
+
+
+@pytest.mark.parametrize(
+    ("arms", "control", "message"),
+    [
+        ([0, 1, 9], 0, "missing arm"),
+        ([0, 1, -1], 0, "missing arm"),
+        (["0", "0.0", "1"], "0", "another spelling"),
+        (["Control", "ctrl", "Letter"], "control", "another spelling"),
+        (["Treatment", "Treatment plus"], None, "do not tell"),
+    ],
+)
+def test_no_doubtful_arm_is_given_a_side(data, arms, control, message):
+    with pytest.raises(InputError, match=message):
+        declare(data.assign(w=np.resize(arms, N)), control=control)
+
+
+def test_every_spelling_of_an_answer_counts(data):
+    answers, yes = np.resize(["yes", "Y", "no", "N"], N), np.resize([1, 1, 0, 0], N)
+    assert_array_equal(declare(data.assign(w=answers), control="no").w, yes)
+    assert_array_equal(declare(data.assign(y=answers), event="yes").y, yes)
+
+
+def test_yes_no_and_a_third_answer_are_not_amounts(data):
+    data = labelled(data.assign(y=np.resize([1, 2, 3], N)), y={1: "No", 2: "Yes", 3: "Moved away"})
+    with pytest.raises(InputError, match="`event`"):
+        declare(data)
+    assert_array_equal(declare(data, event=1).y, data.y == 1)
+
+
+def test_labels_left_behind_by_recoding_change_no_value(data):
+    data = labelled(data.assign(filed=(data.x > 0).astype(int)), filed={1: "No", 2: "Yes"})
+    assert_array_equal(declare(data).numbers("filed"), data.filed)
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [([0, 1, 9], "9"), ([1, 5, -98, -99], "-99 or -98"), ([18, 65, 998, 999], "998 or 999")],
+)
+def test_missing_codes_do_not_hide_each_other(data, values, codes):
+    with pytest.warns(DataWarning, match=f"If {codes} means missing"):
+        declare(data.assign(x=np.resize(values, N)))

@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 
 from pygrf_targeting.core.encoding import Encoding
 from pygrf_targeting.core.errors import DataWarning, InputError
-from pygrf_targeting.data import load_dataset, read_data
+from pygrf_targeting.data import Experiment, load_dataset, read_data
 
 pytestmark = pytest.mark.filterwarnings("error::pygrf_targeting.core.errors.TargetingWarning")
 nan = np.nan
@@ -90,7 +90,9 @@ def test_text_files_as_people_save_them(read, form):
     assert_frame_equal(read(SAVED[form]), TABLE)
 
 
-@pytest.mark.parametrize("footer", ["Total,,-18765.25,76", ",,,\nSource: survey,,,", "\nSource: survey"])
+@pytest.mark.parametrize(
+    "footer", ["Total,,-18765.25,76", "Average,,-6255.08,38", ",,,\nSource: survey,,,", "\nSource: survey"]
+)
 def test_totals_and_notes_are_skipped_aloud(read, footer):
     with pytest.warns(DataWarning, match="skipped"):
         assert_frame_equal(read(CLEAN + footer), TABLE)
@@ -176,6 +178,14 @@ def test_other_columns_settle_a_doubtful_mark(read):
     assert read("a;b\n1.234;0.5\n")["a"][0] == 1.234
 
 
+def test_ids_and_lists_of_answers_settle_no_mark(read):
+    assert read("person_id;gpa\n3.12;2,500\n")["gpa"][0] == 2.5
+    content = 'reasons,gpa\n"1,3",3.125\n'
+    with pytest.raises(InputError, match="`decimal`"):
+        read(content)
+    assert read(content, decimal=".")["gpa"][0] == 3.125
+
+
 @pytest.mark.parametrize(
     ("name", "ids"),
     [
@@ -186,6 +196,8 @@ def test_other_columns_settle_a_doubtful_mark(read):
         ("x", ["1234567890.123456781", "1234567890.123456782"]),
         ("person_id", ["7.10", "12E3", "2"]),
         ("hhid", ["7", "", "8"]),
+        ("hhid", ["14-02-13", "14-2-13"]),
+        ("x", ["12market24", "13market24"]),
     ],
 )
 def test_ids_are_written_out_as_they_came(read_column, name, ids):
@@ -378,6 +390,9 @@ PEOPLE = (
         ("code == 2", [1]),
         ("long == 9007199254740993", [1]),
         ("age * 2 - 4 > -age + 50", [1, 3]),
+        ("age ~= 30", [0, 3]),
+        ("age == 17 or 30", None),
+        ("age", None),
         ("age > 99", None),
         ("agee > 1", None),
         ("age >", None),
@@ -429,12 +444,78 @@ def test_the_short_cut_for_plain_numbers_changes_nothing(read):
         "2.000",
         "007",
         "1e-05",
+        *("-0", "+3", "0x1F", "00.5", ".5", "5.", "1E3", "nan", "inf", "1.2E+14", "12345678901234567"),
         "1234.567",
         "",
         "NA",
     ]
-    rows = [[f"c{at}" for at in range(40)], *rng.choice(cells, (3, 40))]
+    rows = [[f"c{at}" for at in range(60)], *rng.choice(cells, (2, 60))]
     # Spaces send a column the long way.
     assert_frame_equal(
         *(read("\n".join(",".join(c + end for c in row) for row in rows)) for end in ("", " "))
     )
+
+
+def test_missing_codes_in_single_precision_and_as_dates(tmp_path):
+    born = pd.to_datetime(["1900-01-01", "1990-05-17"])
+    frame = pd.DataFrame({"score": np.float32([-99.9, 2.5]), "born": born})
+    frame.to_stata(tmp_path / "a.dta", write_index=False, convert_dates={"born": "td"})
+    found = read_data(tmp_path / "a.dta", missing_codes=[-99.9, "1900-01-01"])
+    assert found.isna().to_numpy().tolist() == [[True, True], [False, False]]
+
+
+def test_ids_that_statas_float_rounded_are_no_clusters(tmp_path):
+    frame = pd.DataFrame({"hhid": np.float32(201_000_000 + np.arange(200)), "w": np.arange(200) % 2})
+    frame.assign(y=np.arange(200.0), x=np.arange(200) % 7).to_stata(tmp_path / "a.dta")
+    with pytest.raises(InputError, match="rounded"):
+        Experiment(read_data(tmp_path / "a.dta"), "y", "w", "x", cluster="hhid")
+
+
+def test_dates_that_a_spreadsheet_half_converted(read_column):
+    late = [f"{day}/03/2024" for day in range(13, 19)]
+    swapped = [f"2024-{day:02}-03" for day in range(1, 7)]
+    with pytest.raises(InputError, match="swapped day and month"):
+        read_column(swapped + late, day_first=True)
+    assert read_column([*swapped, "2024-03-20", *late]).dtype.kind == "M"
+
+
+def test_where_finds_every_spelling(read):
+    content = "filed,dose\nyes,1.5\nY,1.50\nno,2\n"
+    assert len(read(content, where="filed == 'yes'")) == len(read(content, where="dose == 1.5")) == 2
+
+
+def test_where_takes_a_labelled_no_for_false(tmp_path):
+    frame = pd.DataFrame({"enrolled": [1, 2, 2]})
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels={"enrolled": {1: "Yes", 2: "No"}})
+    assert read_data(tmp_path / "a.sav", where="enrolled").index.tolist() == [0]
+
+
+def test_spss_portable(tmp_path):
+    table = TABLE.assign(arm=["None", "Lima", "None"]).rename(columns=str.upper)  # the format is ASCII
+    pyreadstat.write_por(table, tmp_path / "a.por")
+    assert_frame_equal(read_data(tmp_path / "a.por"), table)
+
+
+def test_opendocument(tmp_path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        content = "" if np.isnan(value) else f'office:value-type="float" office:value="{value}"'
+        return f"<table:table-cell {content}/>"
+
+    rows = [list(TABLE), *TABLE.to_numpy().tolist()]
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Data">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert_frame_equal(read_data(tmp_path / "a.ods"), TABLE)

@@ -253,3 +253,10 @@ def test_rs_conditions_arrive_at_once_in_pythons_words(fit, data):
         grf.rank_average_treatment_effect(forest, data.x1, R=2)
     with pytest.raises(RError, match="ci_group_size"):
         forest.predict(estimate_variance=True)
+
+
+def test_a_dict_of_series_is_not_matched_by_position(data):
+    with pytest.raises(InputError, match="`priorities` has another index"):
+        grf.rank_average_treatment_effect_fit(data.y, {"rule": data.y.sort_values()})
+    with pytest.raises(InputError, match="`Y` has another index"):
+        grf.regression_forest({"w": data.w}, data.y.sort_values())

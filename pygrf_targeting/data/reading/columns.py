@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import cells, dates
+from pygrf_targeting.core import cells, dates, precision
 from pygrf_targeting.core.arrays import Integers, Mask
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.data.reading.numerals import Numerals, plain_numbers
 
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id([^a-z]|$)|(key|code|no|nr)$)|(?<![ab])id$|identifier)|[a-z]I[dD]$")
+
+
+def _is_id(name: object) -> bool:
+    return bool(_ID_NAME.search(str(name)))
 
 
 def typed_columns(
@@ -31,18 +35,26 @@ def typed_columns(
         name = str(column.name)
         if name in verbatim:
             done[at] = TextColumn.of(column, (), verbatim=True).as_text()
-        elif not _ID_NAME.search(name) and (plain := plain_numbers(column)):
-            done[at], marks = plain
-            proven |= marks
+        elif (plain := plain_numbers(column)) is not None and (plain.dtype.kind == "i" or not _is_id(name)):
+            done[at] = plain
+            if (np.floor(plain) < plain).any():
+                proven.add(".")
         else:
             text = TextColumn.of(column, missing_codes[name])
+            if len(text.texts) and not text.texts.str.contains("[0-9]").any():
+                done[at] = text.as_text()
+                continue
             pending[at] = text, Numerals(name, text.texts, points_are_decimal=delimiter is None)
-            proven |= pending[at][1].marks
+            if not _is_id(name):  # the ID 3.12 is no decimal
+                proven |= pending[at][1].marks
+    usual = "," if delimiter == ";" else "."
+    if delimiter == "," and proven == {","}:
+        usual = ","  # "1,3" may be a list of answers, too weak a reason to read 3.125 as 3125 unasked
     # A workbook's own numbers were written out with a point, which says nothing of those typed as text.
-    if decimal is None and len(proven) == 1 and delimiter is not None:
+    elif decimal is None and len(proven) == 1 and delimiter is not None:
         (decimal,) = proven
     for at, (text, numerals) in pending.items():
-        done[at] = text.typed(numerals, decimal, "," if delimiter == ";" else ".", day_first)
+        done[at] = text.typed(numerals, decimal, usual, day_first)
     return [done[at] for at in range(len(raw))]
 
 
@@ -93,14 +105,12 @@ class TextColumn:
         """Numbers or dates if every cell is one and nothing is lost by it; otherwise text."""
         if self.texts.empty:
             return pd.Series(np.nan, index=range(len(self.positions)), name=self.name)
-        if dates.look_like_dates(self.texts).all():
+        if not _is_id(self.name) and dates.look_like_dates(self.texts).all():
             return self._as_dates(day_first)
         plain = numerals.plain(decimal, usual)
         numbers = _exact_numbers(plain)
-        is_id = bool(_ID_NAME.search(self.name))
-        if numbers is None or (
-            is_id and numbers.dtype.kind == "f"
-        ):  # 7.10 and 12E3 must come back as they are
+        # The IDs 7.10 and 12E3 must come back as they are.
+        if numbers is None or (_is_id(self.name) and numbers.dtype.kind == "f"):
             return self.as_text(plain)
         has_gaps = self.positions.min() < 0
         return self.spread(_gap_proof(numbers.rename(self.name)) if has_gaps else numbers)
@@ -131,7 +141,7 @@ def _exact_numbers(plain: pd.Series) -> pd.Series | None:
 
 def _gap_proof(column: pd.Series) -> pd.Series:
     """A gap turns plain integers into floats, which round long ones and write the ID 7 as 7.0."""
-    if column.dtype.kind == "i" and (_ID_NAME.search(str(column.name)) or column.abs().max() > 2**53):
+    if column.dtype.kind == "i" and (_is_id(column.name) or column.abs().max() > 2**53):
         return column.astype("Int64")
     return column
 
@@ -147,7 +157,7 @@ def _natural_dtype(column: pd.Series) -> pd.Series:
             return column.astype("boolean")
         case "date" | "datetime":
             return pd.to_datetime(column)
-    if column.dtype == np.float64 and _ID_NAME.search(str(column.name)):
+    if column.dtype == np.float64 and _is_id(column.name):
         known = column.dropna()
         if ((known % 1 == 0) & (known.abs() <= 2**53)).all():
             return column.astype("Int64" if column.hasnans else "int64")
@@ -163,12 +173,17 @@ def spellings(missing_codes: Sequence[object], labels: Mapping[str, str]) -> lis
 
 def without_codes(column: pd.Series, missing_codes: Sequence[object], labels: Mapping[str, str]) -> pd.Series:
     """The column with the values or labels in `missing_codes` made missing."""
-    if not missing_codes or column.dtype.kind in "bmM":
+    if not missing_codes or column.dtype.kind in "bm":
         return column
     spelled = spellings(missing_codes, labels)
     numbers = [number for number in map(cells.number, spelled) if not np.isnan(number)]
-    if cells.is_numeric(column):
-        coded: Mask = column.isin(numbers).to_numpy(bool)
+    if column.dtype.kind == "M":
+        written = pd.Series(spelled)
+        days = dates.days(dates.parse_dates(written[dates.look_like_dates(written)], "missing_codes"))
+        coded: Mask = np.isin(dates.days(column), days)
+    elif cells.is_numeric(column):
+        values = cells.numbers(column, "Column")
+        coded = np.isin(values, numbers) | np.isin(precision.as_written(values), numbers)
     else:
         found = cells.Levels.of(column)
         coded = found.spread(v.casefold() in spelled or cells.number(v) in numbers for v in found.values) == 1
@@ -177,4 +192,4 @@ def without_codes(column: pd.Series, missing_codes: Sequence[object], labels: Ma
 
 def identifies_rows(column: pd.Series) -> bool:
     """Whether the column is an ID for each row, among which a 99 is somebody rather than a missing code."""
-    return bool(_ID_NAME.search(str(column.name))) and column.is_unique
+    return _is_id(column.name) and column.is_unique

@@ -43,9 +43,8 @@ DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 def read_delimited(path: Path, encoding: str | None, header_row: int | None) -> tuple[pd.DataFrame, str]:
     """The table's cells, all as text, and the delimiter between them."""
     content = _text_of(path, encoding)
-    head = list(
-        itertools.islice(io.StringIO(content[:4_000_000]), layout.ROWS_TO_INSPECT + (header_row or 0))
-    )
+    lines = io.StringIO(content[:4_000_000])
+    head = list(itertools.islice(lines, layout.ROWS_TO_INSPECT + (header_row or 0)))
     delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(head, candidate))
     reader = csv.reader(head, delimiter=delimiter)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True) if head else ((), ())
@@ -61,7 +60,8 @@ def read_delimited(path: Path, encoding: str | None, header_row: int | None) -> 
     start = sum(map(len, head[: ends[at]]))
     frame = _split(content[start:], delimiter, len(header), first_line=ends[at] + 1)
     frame.columns = pd.Index(layout.column_names(header))
-    _check_quotes(frame, delimiter)
+    if content.find('"', start) >= 0 and content.count("\n", start, -1) >= len(frame):  # cells span lines
+        _check_quotes(frame, delimiter)
     return frame, delimiter
 
 

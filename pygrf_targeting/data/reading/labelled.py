@@ -56,6 +56,11 @@ def read_readstat(path: Path, encoding: str | None) -> pd.DataFrame:
     kind = READSTAT_FORMATS[path.suffix.lower()]
     options: dict[str, Any] = {"encoding": encoding} if encoding and kind != "por" else {}
     frame, meta = getattr(pyreadstat, f"read_{kind}")(str(path), **options)
+    for name, stored in meta.readstat_variable_types.items():
+        # In Stata's `float`, IDs beyond 2^24 were rounded, which only the dtype can tell from here on.
+        if stored == "float" and (column := frame[name]).dtype.kind == "f":
+            is_rounded_id = column.abs().max() > 2**24 and not (column % 1 > 0).any()
+            frame[name] = column.astype(np.float32) if is_rounded_id else column
     value_labels = meta.variable_value_labels
     if kind == "sas7bdat":  # SAS keeps value labels in a file of their own
         catalogs = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core import cells
+from pygrf_targeting.core.arrays import Mask
 from pygrf_targeting.core.errors import DataWarning, InputError, warn
 
 ROWS_TO_INSPECT = 200
 _VALUE = re.compile(r"[-+]?[0-9][-0-9.,:/ ]*|NA|\.")
-_SUMMARY = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 Row = Sequence[str]
 
@@ -50,29 +51,44 @@ def column_names(header: Row) -> list[str]:
 
 def only_the_table(frame: pd.DataFrame) -> pd.DataFrame:
     """Without empty rows, empty unnamed columns, repeats of the header, and closing totals and notes."""
-    stripped = [(str(name), column.str.strip()) for name, column in frame.items()]
-    filled = np.column_stack([(column != "").to_numpy(bool) for _, column in stripped])
-    is_name = np.column_stack([(column == name).to_numpy(bool) for name, column in stripped])
-    is_column = filled.any(axis=0) | np.array([not name.startswith("Unnamed: ") for name, _ in stripped])
-    rows = np.flatnonzero((filled & ~is_name).any(axis=1))
+    is_column = np.array(
+        [not str(name).startswith("Unnamed: ") or (c.str.strip() != "").any() for name, c in frame.items()]
+    )
+    rows = np.flatnonzero(_holds_data(frame))
     end = len(rows)
     footer: list[str] = []
     while end > 1 and is_column.sum() > 1:
         row = rows[end - 1]
-        column = stripped[filled[row].argmax()][1]
+        filled = _filled(frame, row)
+        column = frame.iloc[:, filled[0]].str.strip()
         first = column.iloc[row]
         # Words alone in a row are a note if a gap sets them off, or if their column has no words elsewhere.
         is_note = (
-            filled[row].sum() == 1
+            len(filled) == 1
             and " " in first
-            and (not filled[row - 1].any() or not column.iloc[: len(column) // 2].str.contains(" ").any())
+            and (not _filled(frame, row - 1) or not column.iloc[: len(column) // 2].str.contains(" ").any())
         )
         if not (is_note or _SUMMARY.fullmatch(first)) or (column == first).sum() > 1:
             break
         end, footer = end - 1, [first, *footer]
     if footer:
         warn(f"Totals or notes below the table were skipped: {cells.listed(footer, 3)}.", DataWarning)
-    return frame.iloc[rows[:end], np.flatnonzero(is_column)].reset_index(drop=True)
+    kept = rows[:end] if end < len(frame) else slice(None)  # a slice copies nothing
+    return frame.iloc[kept, np.flatnonzero(is_column)].reset_index(drop=True)
+
+
+def _holds_data(frame: pd.DataFrame) -> Mask:
+    """Which rows have a cell that is neither empty nor its column's name."""
+    found = np.zeros(len(frame), bool)
+    for name, column in frame.items():
+        found[~found] = ~column[~found].str.strip().isin(["", name]).to_numpy(bool)
+        if found.all():
+            break
+    return found
+
+
+def _filled(frame: pd.DataFrame, row: int) -> list[int]:
+    return [at for at, cell in enumerate(frame.iloc[row]) if cell.strip()]
 
 
 def _lacks_only_an_index(row: Row, width: int) -> bool:

@@ -1,8 +1,8 @@
 """Numbers as they are written in different countries and by spreadsheets."""
 
 import re
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core.cells import NUMBER
@@ -23,32 +23,40 @@ _GROUP_MARK = {".": ",", ",": "."}
 _FORMS = {decimal: _form(decimal, group) for decimal, group in _GROUP_MARK.items()}
 
 
-def plain_numbers(column: pd.Series) -> tuple[pd.Series, set[str]] | None:
-    """A short cut for the usual column, as programs write it: its numbers and the decimal mark it proves.
+def plain_numbers(column: pd.Series) -> pd.Series | None:
+    """A short cut for the usual column, as programs write it: integers, or decimals with a point.
 
     None wherever `Numerals` or the care for IDs might have something to say.
     """
     import pyarrow
     from pyarrow import compute
 
-    def all_match(texts: Any, pattern: str) -> bool:
-        return bool(compute.all(compute.match_substring_regex(texts, f"^{pattern}$")).as_py())
-
+    first = column.iloc[:100].tolist()
+    has_point = any("." in cell for cell in first if cell != ".")
+    if has_point and not any(map(_proves_point, first)):
+        return None
     texts = pyarrow.array(column)
-    texts = compute.if_else(compute.is_in(texts, pyarrow.array(["", ".", "NA"])), None, texts)
-    if not all_match(texts, r"-?(0|[1-9][0-9]{0,8})(\.[0-9]+)?(e-[0-9]+)?"):
+    if compute.any(is_gap := compute.is_in(texts, pyarrow.array(["", ".", "NA"]))).as_py():
+        texts = compute.if_else(is_gap, None, texts)
+    try:
+        values = texts.cast("float64" if has_point else "int64").to_numpy(zero_copy_only=False)
+    except pyarrow.ArrowInvalid:
         return None
-    has_point = compute.any(compute.match_substring(texts, ".")).as_py()
-    if has_point and all_match(texts, r"(-?[1-9][0-9]{0,2}\.[0-9]{3}|[^.]*)"):
+    has_leading_zero = compute.and_(compute.greater_equal(texts, "00"), compute.less(texts, "1"))
+    is_moderate = (values > -1e11) & (values < 1e11)  # not "inf", "nan" or a long ID
+    if compute.any(has_leading_zero).as_py() or is_moderate.sum() + texts.null_count < len(values):
         return None
-    numbers = texts.cast(pyarrow.float64())
-    is_whole = all_match(texts, r"-?[0-9]+(\.0+)?")
-    if not is_whole and compute.count_distinct(texts) != compute.count_distinct(numbers):
-        return None
-    values = pd.Series(numbers.to_numpy(zero_copy_only=False), name=column.name)
-    return values.astype("int64") if is_whole and not texts.null_count else values, {
-        "."
-    } if has_point else set()
+    numbers = pd.Series(values, name=column.name, copy=True)
+    if has_point:
+        repeated = numbers.duplicated(keep=False).to_numpy()
+        merges_texts = compute.count_distinct(texts.filter(repeated)).as_py() > numbers[repeated].nunique()
+        if merges_texts or not (np.floor(values) < values).any():
+            return None
+    return numbers
+
+
+def _proves_point(cell: str) -> bool:
+    return bool(re.fullmatch(_FORMS["."], cell)) and not re.fullmatch(_FORMS[","], cell)
 
 
 class Numerals:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pygrf_targeting.core import cells, dates
+from pygrf_targeting.core import cells, dates, precision
 from pygrf_targeting.core.arrays import Floats, Mask
 from pygrf_targeting.core.checks import did_you_mean
 from pygrf_targeting.core.errors import InputError
@@ -30,10 +30,11 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Div: operator.truediv,
 }
 # Stata's and R's spellings. As words, & and | also bind more loosely than comparisons, as they do there.
-_SPELLINGS = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "!": " not ", "~": " not ", "=": "=="}
+_SPELLINGS = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "!": " not ", "~": " not "}
+_SPELLINGS |= {"=": "==", "~=": "!="}
 _TOKEN = re.compile(
     r"""(?P<same>"[^"]*"|'[^']*'|[<>!=]=|\b(?:and|or|not|in|True|False)\b(?!\.))"""
-    r"|`(?P<quoted>[^`]*)`|(?P<name>(?<![\w.])[^\W\d][\w.]*)|(?P<symbol>&&?|\|\|?|[!~=])"
+    r"|`(?P<quoted>[^`]*)`|(?P<name>(?<![\w.])[^\W\d][\w.]*)|(?P<symbol>&&?|\|\|?|~=|[!~=])"
 )
 _GUIDE = (
     "Compare columns with numbers or quoted text (==, !=, <, <=, >, >=, in [...]), test with missing(x), "
@@ -83,7 +84,12 @@ class _Condition:
             case ast.Call(ast.Name("missing"), [argument], []):
                 return self._known(self._column(argument).isna().to_numpy())
         amounts = self._amounts(node)
-        return self._known(amounts != 0, amounts)
+        if isinstance(node, ast.Name) and (answers := cells.labelled_answers(self._column(node))) is not None:
+            amounts = answers
+        # Were any number but 0 true, `wave == 1 or 2` would keep every row.
+        if not isinstance(node, ast.Name) or not np.isin(amounts[~np.isnan(amounts)], (0, 1)).all():
+            raise self._unreadable(node)
+        return self._known(amounts == 1, amounts)
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> pd.Series:
         if (
@@ -112,10 +118,7 @@ class _Condition:
                 if not (is_amount or self._is_date(side)):
                     equal = self._equals(column, value)
                     return equal if isinstance(op, ast.Eq) else ~equal
-        sides = self._amounts(left), self._amounts(right)
-        # Stata keeps 0.1 in single precision, where it is a little more than 0.1.
-        if any(_is_single_precision(side) for side in sides):
-            sides = sides[0].astype(np.float32), sides[1].astype(np.float32)
+        sides = precision.as_written(self._amounts(left)), precision.as_written(self._amounts(right))
         return self._known(compare(*sides), *sides)
 
     def _equals(self, column: pd.Series, wanted: object) -> pd.Series:
@@ -139,11 +142,9 @@ class _Condition:
                 with np.errstate(all="ignore"):
                     return np.asarray(_OPERATORS[type(op)](self._amounts(left), self._amounts(right)))
         column = self._column(node)
-        return (
-            dates.days(column)
-            if column.dtype.kind == "M"
-            else cells.numbers(column, "In `where`, the column")
-        )
+        if column.dtype.kind == "M":
+            return dates.days(column)
+        return precision.as_written(cells.numbers(column, "In `where`, the column"))
 
     def _is_date(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Name):
@@ -161,10 +162,3 @@ class _Condition:
 
     def _unreadable(self, node: ast.expr) -> InputError:
         return InputError(f"`where` cannot use {ast.unparse(node)!r} there. {_GUIDE}")
-
-
-def _is_single_precision(values: Floats) -> bool:
-    """Whether values show, by their many digits, that they were stored in single precision."""
-    with np.errstate(over="ignore"):
-        fits = np.array_equal(values.astype(np.float32), values, equal_nan=True)
-    return fits and bool((np.nan_to_num(values) * 1024 % 1 != 0).any())

@@ -7,7 +7,7 @@ import numpy as np
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.errors import DesignWarning, InputError, warn
 from pygrf_targeting.core.frames import column_of
-from pygrf_targeting.data.evidence import arms_differ
+from pygrf_targeting.data.chance import arms_differ
 
 if TYPE_CHECKING:
     from pygrf_targeting.data.experiment import Experiment

@@ -16,7 +16,7 @@ WITH_ONE_EFFECT = ("causal_forest", "causal_survival_forest", "instrumental_fore
 WITH_EFFECTS = (*WITH_ONE_EFFECT, "multi_arm_causal_forest")
 
 
-class Sample:
+class Subset:
     """The rows of `subset`, in the forest's order.
 
     Rows of weight zero are left out unless `weighted` is off: some of grf's standard errors count them as

@@ -9,7 +9,7 @@ from pygrf_targeting.core.result import Result
 from pygrf_targeting.data.arms import Arms
 
 
-class Sample:
+class Selection:
     """Drops rows one reason at a time, and counts each row under its first reason."""
 
     def __init__(self, arms: Arms) -> None:
