@@ -22,7 +22,8 @@ def as_written(values: Floats) -> Floats:
         scale = _POWERS_OF_TEN[np.clip(digits - 1 - leading, 0, 22)]
         return np.asarray(np.round(found * scale) / scale)
 
-    was_single = (single == found) | (rounded(9) == found)  # the second: exported as text from there
+    # Or exported from there: as text with 9 digits, or to a spreadsheet, which keeps 15.
+    was_single = (np.abs(single - found) <= 1e-14 * np.abs(found)) | (rounded(9) == found)
     for digits in (7, 6):
         short = rounded(digits)
         same = was_single & (short.astype(np.float32) == single)

@@ -153,8 +153,13 @@ class Experiment:
         return dict(self._arguments)
 
     def label(self, column: str) -> str:
-        """The column's variable label, if the file gave it one, else its name."""
-        return str(self.data.attrs.get(VARIABLE_LABELS, {}).get(column) or column)
+        """The column's variable label, or else its name. The outcome's also says which `event` counts."""
+        label = str(self.data.attrs.get(VARIABLE_LABELS, {}).get(column) or column)
+        if column != self.outcome or self._arguments["event"] is None:
+            return label
+        levels = cells.Levels.of(self._column(column))
+        found = (at for event in roles.several(self._arguments["event"]) for at in levels.matching(event))
+        return f"{label} = {' or '.join(levels.labels[at] for at in found)}"
 
     def numbers(self, column: str) -> Floats:
         """A column of `data` as floats, with NaN where it is missing."""

@@ -55,7 +55,8 @@ def test_single_precision_is_undone_and_full_precision_is_left():
     )
     written = written[np.abs(written) < 1e6]
     single = written.astype(np.float32).astype(float)
-    for stored in (written, single, np.array([float(f"{value:.9g}") for value in single])):
+    exported = (np.array([float(f"{value:.{digits}g}") for value in single]) for digits in (9, 15, 16))
+    for stored in (written, single, *exported):
         np.testing.assert_array_equal(as_written(stored), written)
     full = np.append(random.normal(size=5000), [np.nan, 0, 16_777_217, 1e300, 1e-300])
     np.testing.assert_array_equal(as_written(full), full)
@@ -219,6 +220,7 @@ def test_an_outcome_coded_one_and_two_needs_its_event(labels):
     with pytest.raises(pt.InputError, match="either could mean yes"):
         experiment(data)
     np.testing.assert_array_equal(experiment(data, event=labels.get("1", 1)).y, data.y == 1)
+    assert experiment(data, event=2).label("y") == f"y = {labels.get('2', 2)}"
     with pytest.raises(pt.InputError, match="`event` must name"):
         experiment(data, event="maybe")
 
