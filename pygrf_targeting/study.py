@@ -23,6 +23,7 @@ from pygrf_targeting.evaluation.covariates import balance, profile, projection
 from pygrf_targeting.evaluation.curves import Comparison, PolicyCurves, compare, policy_curves
 from pygrf_targeting.evaluation.effects import average_effect
 from pygrf_targeting.evaluation.gates import Gates, gates
+from pygrf_targeting.evaluation.grids import Grid
 from pygrf_targeting.evaluation.predictions import (
     EffectByBaseline,
     EffectHistogram,
@@ -36,8 +37,6 @@ from pygrf_targeting.evaluation.subgroups import Subgroups, moderator, subgroups
 from pygrf_targeting.evaluation.verdict import Verdict, verdict
 from pygrf_targeting.rules import Rule
 from pygrf_targeting.rules.catalogue import Rules, resolve
-
-Shares = Iterable[float] | float | None
 
 
 def analyze(
@@ -137,7 +136,7 @@ class Study(Decisions):
         return rate(self.repeats, self.rule_names(rules))
 
     def policy_curves(
-        self, rules: Rules = None, *, shares: Shares = None, assign_by: str | None = None
+        self, rules: Rules = None, *, shares: Grid = None, assign_by: str | None = None
     ) -> PolicyCurves:
         """What treating each share by each rule gains over treating that share at random.
 
@@ -151,7 +150,7 @@ class Study(Decisions):
         )
         return policy_curves(repeats, names, shares)
 
-    def compare(self, rule: str | Rule, other: str | Rule, *, shares: Shares = None) -> Comparison:
+    def compare(self, rule: str | Rule, other: str | Rule, *, shares: Grid = None) -> Comparison:
         """What `rule` gains over `other` at each share, with paired errors; over all shares in `.areas`."""
         return compare(self.repeats, self.rule_names(rule)[0], self.rule_names(other)[0], shares)
 

@@ -16,7 +16,7 @@ from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike, replacing
 from pygrf_targeting.runtime import main_worker
 
-_FORMAT = 2  # raise it whenever the same inputs give other arrays within one version of the package
+_FORMAT = 3  # raise it whenever the same inputs give other arrays within one version of the package
 
 
 class Cache:

@@ -8,6 +8,7 @@ import numpy as np
 from pygrf_targeting.core.arrays import Arrays, Floats, Integers, Mask
 from pygrf_targeting.crossfit.block_task import BlockTask, probe_rows
 from pygrf_targeting.crossfit.recipe import FIRST_STAGE
+from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.trees import first_order_change, predictions
 
 
@@ -73,7 +74,9 @@ class SumsByFold:
         return np.array([predictions(part, part) for part in self.sums[name]])
 
 
-def combine(folds: Integers, tasks: Sequence[BlockTask], results: Iterable[Arrays]) -> FirstStage:
+def combine(
+    sample: Sample, folds: Integers, tasks: Sequence[BlockTask], results: Iterable[Arrays]
+) -> FirstStage:
     """One round's first stage. It takes as many of `results` as there are tasks."""
     totals = SumsByFold(folds, [*FIRST_STAGE, "outcome_mean"])
     remains = []  # each block's arrays, less those that are added up
@@ -97,12 +100,27 @@ def combine(folds: Integers, tasks: Sequence[BlockTask], results: Iterable[Array
                 for name in FIRST_STAGE
             )
             replicas.append(Replica(has_fold, rows, baseline, effect))
+    outcome_means = _blended_means(sample, folds, by_fold) if replicas else by_fold["outcome_mean"]
     return FirstStage(
         folds=folds,
-        outcome_mean=by_fold["outcome_mean"][folds, np.arange(len(folds))],
+        outcome_mean=outcome_means[folds, np.arange(len(folds))],
         baselines=by_fold["baseline"],
         effects=by_fold["effect"],
         split_counts=np.sum([arrays["splits"] for arrays in remains], axis=0),
         num_trees=sum(task.recipe.num_trees for task in tasks),
         replicas=tuple(replicas),
     )
+
+
+def _blended_means(sample: Sample, folds: Integers, by_fold: Arrays) -> Floats:
+    """E[Y | X], by the mix of two estimates that does best on each fold's training rows.
+
+    The blocks' few centring trees follow a strong signal closely, and only they see the controls. The mean
+    that the baseline and the effect imply is steadier where the outcome is mostly noise.
+    """
+    implied = by_fold["baseline"] + sample.propensity * by_fold["effect"]
+    gap = by_fold["outcome_mean"] - implied
+    weighted = gap * sample.weights * (folds != np.arange(len(gap))[:, None])
+    spread = np.maximum(np.sum(weighted * gap, axis=1), np.finfo(float).tiny)
+    mix = np.clip(np.sum(weighted * (sample.outcome - implied), axis=1) / spread, 0, 1)
+    return np.asarray(implied + mix[:, None] * gap)

@@ -20,17 +20,17 @@ class Recipe:
     num_trees: int
     options: Mapping[str, float]
     num_centring_trees: int
-    centring_fraction: float  # well under 1, or some rows would never be out of bag
+    centring_options: Mapping[str, float]
     seed: int
 
     @classmethod
     def whole(cls, settings: Settings, seed: int) -> "Recipe":
         """Forests that stand alone, with as many centring trees as grf would give them."""
         num_trees = settings.num_trees
-        return cls(num_trees, dict(settings.forest_options), max(50, num_trees // 4), 0.5, seed)
+        return cls(num_trees, dict(settings.forest_options), max(50, num_trees // 4), {}, seed)
 
     def centring_grower(self, sample: Sample, num_threads: int, cache: Cache | None = None) -> Grower:
-        seed, options = derive_seed(self.seed, "outcome_mean"), {"sample_fraction": self.centring_fraction}
+        seed, options = derive_seed(self.seed, "outcome_mean"), self.centring_options
         return Grower(
             sample.adjusters, sample.units, self.num_centring_trees, seed, num_threads, options, True, cache
         )

@@ -17,7 +17,8 @@ from pygrf_targeting.crossfit.settings import Settings, derive_seed
 
 # A little under grf's 1/2, so that a tree's rows fit into four of ten folds, and it serves the other six.
 _SHARED_SAMPLE_FRACTION = 4 / 9
-_SHARED_CENTRING_FRACTION = 0.625  # of a block, which is then a quarter of all rows
+# Without honesty, a block's centring trees split on about as many rows as the refit scheme's honest ones.
+_CENTRING_TREES, _CENTRING_OPTIONS = 12, {"honesty": False}
 _SMALLEST_BLOCK = 0.3  # of the folds; the centring forest and the measure of noise need rows too
 
 
@@ -40,7 +41,7 @@ def cross_fit(
         runner.run(sample, [task for repeat in tasks for task in repeat], "Growing forests")
     ) as results:
         for folds, repeat in zip(folds_by_repeat, tasks, strict=True):
-            yield combine(folds, repeat, results)
+            yield combine(sample, folds, repeat, results)
 
 
 def _blocks(settings: Settings) -> Mask:
@@ -63,4 +64,4 @@ def _shared_recipe(settings: Settings, seed: int) -> Recipe:
         **settings.forest_options,
         "sample_fraction": _folds_in_a_tree(settings) / int(blocks[0].sum()),
     }
-    return Recipe(num_trees, options, min(max(num_trees // 4, 12), 20), _SHARED_CENTRING_FRACTION, seed)
+    return Recipe(num_trees, options, _CENTRING_TREES, _CENTRING_OPTIONS, seed)

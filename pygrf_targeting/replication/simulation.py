@@ -156,7 +156,7 @@ class _Draw:
         settings = self.settings
         folds = sample.folds(settings, repeat=0)
         tasks = block_tasks(folds, settings, 0)
-        first = combine(folds, tasks, (task.run(sample, num_threads) for task in tasks))
+        first = combine(sample, folds, tasks, (task.run(sample, num_threads) for task in tasks))
         covariates = pd.DataFrame(sample.covariates)
         second = SecondStage(covariates, {}, {}, sample, self.sign > 0, settings, num_threads, None)
         return second.cross_fit({name: NAMED[name] for name in _RULES}, first, 0)[0], folds

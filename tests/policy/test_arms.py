@@ -61,7 +61,7 @@ def test_predictions_and_scores_are_grfs(rscript, tmp_path):
 
     chances = np.tile([0.5, 0.3, 0.2], (400, 1))
     forest = grow_arm_forest(
-        Sample(x, x[:, :0], y, arm, chances, weights, units, None), mean, Recipe(60, {}, 0, 0.5, 7), 1
+        Sample(x, x[:, :0], y, arm, chances, weights, units, None), mean, Recipe(60, {}, 0, {}, 7), 1
     )
     assert arm_effects(forest.sums(x), forest.leaf_values, 2) == pytest.approx(predicted, abs=1e-12)
     baseline = mean - out_of_bag @ [0.3, 0.2]
