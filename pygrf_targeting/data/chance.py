@@ -8,18 +8,22 @@ from pygrf_targeting.core.arrays import Floats, Integers
 BEYOND_CHANCE = 4.0
 
 
+def _dot(a: Floats, b: Floats) -> float:
+    return float((a * b).sum())  # `@` would wake BLAS's threads, which costs more than the sum
+
+
 def variance_of_sum(terms: Floats, clusters: Integers | None) -> float:
     """The variance of the sum of terms that have mean zero and are independent between clusters."""
     totals = terms if clusters is None else np.bincount(clusters, terms)
-    return float(totals @ totals)
+    return _dot(totals, totals)
 
 
 def arms_differ(
     values: Floats, w: Floats, weights: Floats, clusters: Integers | None
 ) -> tuple[float, float, bool]:
     """The treated mean, the control mean, and whether they differ by more than chance explains."""
-    treated, control = (weights * side / (weights @ side) for side in (w, 1 - w))
-    means = float(treated @ values), float(control @ values)
+    treated, control = (weights * side / _dot(weights, side) for side in (w, 1 - w))
+    means = _dot(treated, values), _dot(control, values)
     # Centred as if the arms were alike, which keeps a handful of rows from looking decisive.
     terms = (treated - control) * (values - np.average(values, weights=weights))
     return *means, (means[0] - means[1]) ** 2 > BEYOND_CHANCE**2 * variance_of_sum(terms, clusters)

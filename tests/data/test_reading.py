@@ -464,6 +464,11 @@ def test_missing_codes_in_single_precision_and_as_dates(tmp_path):
     assert found.isna().to_numpy().tolist() == [[True, True], [False, False]]
 
 
+def test_a_missing_code_that_is_no_date(read_column):
+    column = read_column(["99/99/9999", "31/01/2024"], missing_codes=[-99, "99/99/9999"])
+    assert column.tolist() == [pd.NaT, pd.Timestamp("2024-01-31")]
+
+
 def test_ids_that_statas_float_rounded_are_no_clusters(tmp_path):
     frame = pd.DataFrame({"hhid": np.float32(201_000_000 + np.arange(200)), "w": np.arange(200) % 2})
     frame.assign(y=np.arange(200.0), x=np.arange(200) % 7).to_stata(tmp_path / "a.dta")

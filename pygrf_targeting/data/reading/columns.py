@@ -178,8 +178,7 @@ def without_codes(column: pd.Series, missing_codes: Sequence[object], labels: Ma
     spelled = spellings(missing_codes, labels)
     numbers = [number for number in map(cells.number, spelled) if not np.isnan(number)]
     if column.dtype.kind == "M":
-        written = pd.Series(spelled)
-        days = dates.days(dates.parse_dates(written[dates.look_like_dates(written)], "missing_codes"))
+        days = dates.days(pd.to_datetime(pd.Series(spelled), format="%Y-%m-%d", errors="coerce"))
         coded: Mask = np.isin(dates.days(column), days)
     elif cells.is_numeric(column):
         values = cells.numbers(column, "Column")

@@ -48,9 +48,12 @@ def plain_numbers(column: pd.Series) -> pd.Series | None:
         return None
     numbers = pd.Series(values, name=column.name, copy=True)
     if has_point:
-        repeated = numbers.duplicated(keep=False).to_numpy()
-        merges_texts = compute.count_distinct(texts.filter(repeated)).as_py() > numbers[repeated].nunique()
-        if merges_texts or not (np.floor(values) < values).any():
+        if not (np.floor(values) < values).any():
+            return None
+        # 1.1 and 1.10 may be two people. Numbers are counted by their bits, so that -0.0 is not 0.0.
+        repeated = numbers.duplicated(keep=False).to_numpy() & ~np.isnan(values)
+        num_texts = compute.count_distinct(texts.filter(repeated)).as_py()
+        if num_texts > len(pd.unique(values[repeated].view(np.int64))):
             return None
     return numbers
 
