@@ -80,7 +80,12 @@ def _as_written(args: argparse.Namespace, cohort: pd.DataFrame, names: list[str]
         return pd.DataFrame({"row": cohort.index + 1}, index=cohort.index)
     arguments = options.reading_arguments(args)
     arguments.update(where=None, categorical=None, as_text=[*names, *(arguments["as_text"] or [])])
-    return read_data(args.file, **arguments).loc[cohort.index, names]
+    written = read_data(args.file, **arguments).loc[cohort.index, names]
+    if args.out.lower().endswith(".dta"):  # Stata merges a numeric key only with another
+        for name, numbers in cohort[names].select_dtypes("number").items():
+            if pd.to_numeric(written[name], errors="coerce").astype(float).equals(numbers.astype(float)):
+                written[name] = numbers
+    return written
 
 
 def _per_group(table: pd.DataFrame, ids: pd.Series, kept: list[str]) -> pd.DataFrame:

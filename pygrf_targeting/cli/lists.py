@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core import cells, formatting
 from pygrf_targeting.core.errors import InputError
 
-FORMATS = (".csv", ".xlsx", ".parquet")
+FORMATS = (".csv", ".xlsx", ".dta", ".parquet")
 _MAX_EXCEL_ROWS = 2**20 - 1
-_MAX_EXCEL_INTEGER = 10**15  # Excel keeps 15 digits
+_MAX_INTEGER = 10**15  # Excel and Stata keep 15 digits
 
 
 def check_format(path: Path) -> None:
@@ -24,8 +25,22 @@ def write(table: pd.DataFrame, path: Path) -> None:
             path.write_bytes(formatting.csv_table(table))
         case ".parquet":
             table.to_parquet(path, index=False)
+        case ".dta":
+            storable = pd.DataFrame({name: _for_stata(column) for name, column in table.items()})
+            storable.to_stata(path, write_index=False, version=118)
         case _:
             _write_workbook(table, path)
+
+
+def _for_stata(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_float_dtype(column):
+        return column.astype(float).replace([-np.inf, np.inf], np.nan)
+    if pd.api.types.is_integer_dtype(column) and not (column.abs() >= _MAX_INTEGER).any():
+        return column
+    texts = [
+        "" if pd.isna(value) else value if isinstance(value, str) else cells.text(value) for value in column
+    ]
+    return pd.Series(texts, column.index, dtype=object)
 
 
 def _write_workbook(table: pd.DataFrame, path: Path) -> None:
@@ -41,7 +56,7 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     def cell(value: Any) -> object:
         if pd.isna(value):
             return None
-        if isinstance(value, int | float) and abs(value) < _MAX_EXCEL_INTEGER:
+        if isinstance(value, int | float) and abs(value) < _MAX_INTEGER:
             return value
         text = WriteOnlyCell(
             sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value if isinstance(value, str) else cells.text(value))

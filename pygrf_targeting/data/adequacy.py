@@ -40,7 +40,7 @@ def check_attrition(is_missing: Mask, w: Floats, clusters: Integers | None) -> N
     treated, control, differ = arms_differ(lost, w[rows], np.ones(len(lost)), groups)
     if differ and abs(treated - control) > _NOTABLE_ATTRITION_GAP:
         warn(
-            f"The outcome is missing for {treated:.0%} of treated rows and {control:.0%} of controls. Those "
+            f"The outcome is missing for {treated:.1%} of treated rows and {control:.1%} of controls. Those "
             "who remain may differ between the arms, which would bias the estimates.",
             DesignWarning,
         )

@@ -56,6 +56,9 @@ class Policy:
         description = _description(scorer, terms, arms)
         estimates = tuple((str(column), tuple(values.tolist())) for column, values in table.items())
         notes = (*notes, *value_notes(table, terms, experiment))
+        over_random = table.set_index("measure").loc["over_random"]
+        if over_random["std_error"] > 0 and over_random["conf_low"] <= 0:
+            description += "\nIn the experiment it did not clearly do better than a lottery."
         if where := experiment.data.attrs.get(WHERE):
             description += f"\nIt was learned on rows where {where}, so give it only such rows."
         origin = Origin.of(experiment, scorer.encoding, _needed_columns(scorer, terms), terms.amount_columns)

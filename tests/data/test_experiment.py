@@ -260,7 +260,7 @@ def test_bad_input_is_refused_with_its_cause(data, columns, roles, message):
         ({"x": lambda d: d.w * (d.x > 0)}, {}, "'x' is out of balance.*post-treatment"),
         ({"x": lambda d: d.x.mask(d.w * d.y > 0)}, {}, "rows that lack 'x'"),
         ({"y": lambda d: d.y > 2}, {}, "Few events"),
-        ({"y": lambda d: d.y.mask(d.w * d.weight > 1.7)}, {}, "missing for .* of treated rows and 0%"),
+        ({"y": lambda d: d.y.mask(d.w * d.weight > 1.7)}, {}, "missing for .* of treated rows and 0.0%"),
         ({"y": lambda d: d.weight.mask(d.x > 2, -99)}, {}, "'y' is -99.*missing_codes"),
         ({"x": lambda d: d.school.mask(d.x > 2, 999)}, {}, "'x' is 999"),
         ({"c": lambda d: d.school.map("h{}".format).mask(d.x > 2, "H1")}, {"cluster": "c"}, "letter case"),

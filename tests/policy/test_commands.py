@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 
 import pygrf_targeting as pt
@@ -27,14 +28,26 @@ def run(line):
 
 
 def test_ids_stay_text_in_every_format():
-    for ending in ("csv", "xlsx", "parquet"):
+    for ending in ("csv", "xlsx", "dta", "parquet"):
         assert run(f"assign tree.policy next.csv --keep id,x1 --out list.{ending}") == 0
     written = pd.read_csv("list.csv", dtype={"id": str}, keep_default_na=False)
     assert written.id.tolist() == ["007", "'=1+1", *IDS[2:]]
     assert written.treat.tolist() == pd.read_csv("next.csv").tree_treat.tolist()
     assert pd.read_parquet("list.parquet").id.tolist() == IDS
+    stata = pyreadstat.read_dta("list.dta")[0]
+    assert (stata.id.tolist(), stata.treat.tolist()) == (IDS, written.treat.tolist())
     cells = openpyxl.load_workbook("list.xlsx").active["A"][1:]
     assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in IDS]
+
+
+def test_a_stata_list_merges_with_its_stata_cohort():
+    cohort = pd.read_csv(STORED / "cohort.csv").head()
+    ids = {"id": [1, 2, 3, 4, 123_456_789_012.0], "name": ["Zoë", "", "b", "c", "d"]}
+    cohort.assign(**ids).to_stata("next.dta", version=118)
+    assert run("assign tree.policy next.dta --keep id,name --out list.dta") == 0
+    assert pyreadstat.read_dta("list.dta")[0][list(ids)].to_dict("list") == ids
+    assert run("assign tree.policy next.dta --keep name --where x1<0.52 --only-treated --out none.dta") == 0
+    assert pd.read_stata("none.dta").empty
 
 
 @pytest.mark.parametrize(

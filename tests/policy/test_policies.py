@@ -208,3 +208,10 @@ def test_bad_terms(study, rule, terms, message):
 def test_a_long_search_says_so_before_it_starts(study, depth):
     with pytest.raises(pt.InputError, match=r"will take about .* Give `bins`"):
         study.policy_tree(depth, max_minutes=0)
+
+
+def test_a_policy_says_so_if_it_did_not_beat_a_lottery(study):
+    policies = [
+        study.policy(rule, share=share) for rule, share in (("price", 0.5), ("cate", 0.5), ("price", 1))
+    ]
+    assert ["did not clearly do better" in policy.description for policy in policies] == [True, False, False]

@@ -27,8 +27,8 @@ def test_every_kind_of_rule_survives_saving(tmp_path):
         assert repr(loaded) == repr(policy)
 
 
-@pytest.mark.parametrize("name", ["hybrid", "tree", "arms"])
-def test_files_of_format_1_still_assign_as_they_did(name):
+@pytest.mark.parametrize("name", ["hybrid", "tree", "arms", "column"])  # format 1, but `column` is 2
+def test_stored_files_still_assign_as_they_did(name):
     cohort = pd.read_csv(STORED / "cohort.csv")
     assigned = pt.load_policy(STORED / f"{name}.policy").assign(cohort)
     assert assigned.priority.tolist() == pytest.approx(cohort[f"{name}_priority"].tolist(), abs=1e-12)
