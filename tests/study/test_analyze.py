@@ -277,3 +277,14 @@ def test_a_rule_that_returns_the_wrong_shape_is_named():
 
     with pytest.raises(pt.InputError, match="'own' must return one priority per row"):
         pt.analyze(simulated.trial(), [Short()], scheme="refit", **QUICK)
+
+
+def test_the_mean_outcome_follows_whichever_forests_know_more():
+    """Only the centring trees see a control; with pure noise, the honest forests are the steadier."""
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(1500, 3)), columns=["x", "z", "noise"])
+    data = data.assign(w=random.integers(0, 2, 1500), signal=3 * data.z + data.noise)
+    for outcome, truth, most in (("signal", 3 * data.z, 0.4), ("noise", 0, 0.12)):
+        experiment = pt.Experiment(data, outcome, "w", ["x"], controls=["z"], propensity=0.5)
+        found = pt.analyze(experiment, "cate", num_trees=108, forest_options={"min_node_size": 30})
+        assert np.sqrt(np.mean((found.predictions.outcome_mean - truth) ** 2)) < most
