@@ -1,6 +1,7 @@
 """The two statistics on which the checks of a design rest. Both respect clusters."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pygrf_targeting.core.arrays import Floats, Integers
 
@@ -8,8 +9,8 @@ from pygrf_targeting.core.arrays import Floats, Integers
 BEYOND_CHANCE = 4.0
 
 
-def _dot(a: Floats, b: Floats) -> float:
-    return float((a * b).sum())  # `@` would wake BLAS's threads, which costs more than the sum
+def _dot(a: ArrayLike, b: ArrayLike) -> float:
+    return float(np.multiply(a, b).sum())  # `@` would wake BLAS's threads, which costs more than the sum
 
 
 def variance_of_sum(terms: Floats, clusters: Integers | None) -> float:

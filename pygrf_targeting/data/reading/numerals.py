@@ -8,6 +8,7 @@ import pandas as pd
 from pygrf_targeting.core.cells import NUMBER
 from pygrf_targeting.core.errors import InputError
 
+_GAPS = ["", ".", "NA"]
 _CURRENCY = "[$€£¥₹]"
 _SPACE = "[ '\u2019\u00a0\u202f]"
 
@@ -31,12 +32,14 @@ def plain_numbers(column: pd.Series) -> pd.Series | None:
     import pyarrow
     from pyarrow import compute
 
-    first = column.iloc[:100].tolist()
-    has_point = any("." in cell for cell in first if cell != ".")
+    first = [cell for cell in column.iloc[:100].tolist() if cell not in _GAPS]
+    if not all(re.fullmatch(NUMBER, cell) for cell in first):  # a cast that fails is slow
+        return None
+    has_point = any("." in cell for cell in first)
     if has_point and not any(map(_proves_point, first)):
         return None
     texts = pyarrow.array(column)
-    if compute.any(is_gap := compute.is_in(texts, pyarrow.array(["", ".", "NA"]))).as_py():
+    if compute.any(is_gap := compute.is_in(texts, pyarrow.array(_GAPS))).as_py():
         texts = compute.if_else(is_gap, None, texts)
     try:
         values = texts.cast("float64" if has_point else "int64").to_numpy(zero_copy_only=False)
