@@ -524,3 +524,9 @@ def test_opendocument(tmp_path):
             "</office:spreadsheet></office:body></office:document-content>",
         )
     assert_frame_equal(read_data(tmp_path / "a.ods"), TABLE)
+
+
+def test_a_qualtrics_export_loses_its_two_extra_header_rows(tmp_path):
+    ids = '"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"'
+    (tmp_path / "survey.csv").write_text(f"filed,age\nDid you file?,Your age\n{ids}\n1,20\n0,31\n")
+    assert read_data(tmp_path / "survey.csv").to_dict("list") == {"filed": [1, 0], "age": [20, 31]}

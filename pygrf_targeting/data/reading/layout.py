@@ -55,6 +55,8 @@ def only_the_table(frame: pd.DataFrame) -> pd.DataFrame:
         [not str(name).startswith("Unnamed: ") or (c.str.strip() != "").any() for name, c in frame.items()]
     )
     rows = np.flatnonzero(_holds_data(frame))
+    if len(rows) > 1 and frame.iloc[rows[1]].str.startswith('{"ImportId"').all():
+        rows = rows[2:]  # Qualtrics puts the questions and their IDs below the names
     end = len(rows)
     footer: list[str] = []
     while end > 1 and is_column.sum() > 1:
