@@ -13,7 +13,6 @@ import pandas as pd
 from pygrf_targeting.core import formatting, plotting
 from pygrf_targeting.core.errors import TargetingWarning, warn
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.reporting import fonts
 from pygrf_targeting.reporting.folder import PAGE
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ class Figure:
 
         png, pdf = io.BytesIO(), io.BytesIO()
         # The user's own matplotlib settings stay out. Journals refuse Type 3 fonts.
-        with style.context(["default", {"pdf.fonttype": 42, "font.family": fonts.families()}]):
+        with style.context(["default", {"pdf.fonttype": 42}]):
             sheet = figure.Figure(self.size, _DOTS_PER_INCH, layout="constrained")
             FigureCanvasAgg(sheet)
             self.draw(sheet.add_subplot())
