@@ -17,6 +17,7 @@ from pygrf_targeting import runtime
 
 NUM_TREES = 36
 SHAPES = [(2000, 10, None), (2000, 200, None), (25_000, 10, None), (25_000, 10, 50), (250_000, 10, None)]
+WARM_UP = (2000, 6, 10)
 REAL_FILES = Path(__file__).parents[2] / "tests" / "cli" / "real_files.toml"
 
 
@@ -76,8 +77,8 @@ def steps(data, covariates, cluster):
     several = experiment.replace(treatment="arm", treated=[1, 2], control=0, propensity="constant")
     pt.analyze_arms(several, num_trees=NUM_TREES).qini_curves(cost=1)
     yield "`analyze_arms` and its curves (grows forests)"
-    pt.dose_response(data, "y", "dose", covariates, cluster=cluster, num_trees=20, num_bootstrap=2)
-    yield "`dose_response`, 20 trees, 2 draws (grows forests)"
+    pt.dose_response(data, "y", "dose", covariates, cluster=cluster, num_trees=NUM_TREES, num_bootstrap=0)
+    yield "`dose_response`, one fit (grows forests)"
 
     roles = f"--outcome y --treatment w --covariates {','.join(covariates)} --propensity 0.5"
     analyze = f"analyze trial.parquet {roles}" + f" --cluster {cluster}" * bool(cluster)
@@ -100,7 +101,7 @@ def timed(names):
 
 def features(options):
     columns = {}
-    for number, (num_rows, num_covariates, cluster_size) in enumerate([SHAPES[0], *SHAPES]):
+    for number, (num_rows, num_covariates, cluster_size) in enumerate([WARM_UP, *SHAPES]):
         data, covariates = trial(max(2000, int(num_rows * options.scale)), num_covariates, cluster_size)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             data.to_csv("trial.csv", index=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pygrf_targeting.core.arrays import Arrays, Floats, Mask
+from pygrf_targeting.crossfit.cache import Cache
 from pygrf_targeting.crossfit.forests import Grower
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.sample import Sample
@@ -12,10 +13,18 @@ from pygrf_targeting.crossfit.settings import derive_seed
 from pygrf_targeting.crossfit.trees import CompiledForest
 
 
-def grow_arm_forest(sample: Sample, outcome_mean: Floats, recipe: Recipe, num_threads: int) -> CompiledForest:
+def grow_arm_forest(
+    sample: Sample, outcome_mean: Floats, recipe: Recipe, num_threads: int, cache: Cache | None = None
+) -> CompiledForest:
     """Here `sample.treatment` is the arm, 0 for the control, and `sample.propensity` has a column each."""
     grower = Grower(
-        sample.covariates, sample.units, recipe.num_trees, recipe.seed, num_threads, recipe.options
+        sample.covariates,
+        sample.units,
+        recipe.num_trees,
+        recipe.seed,
+        num_threads,
+        recipe.options,
+        cache=cache,
     )
     return grower.causal(sample.outcome, sample.treatment, outcome_mean, sample.propensity, sample.weights)[0]
 
@@ -44,7 +53,7 @@ def _solve(sums: Floats, num_arms: int) -> Floats:
 
 
 def grow_with_centring(
-    sample: Sample, recipe: Recipe, num_threads: int
+    sample: Sample, recipe: Recipe, num_threads: int, cache: Cache | None = None
 ) -> tuple[CompiledForest, CompiledForest]:
     """The forest of the mean outcome, and the multi-arm forest that it centres."""
     # Without the part due to the arm, which would bias what the forest learns of a stratum's level.
@@ -52,10 +61,10 @@ def grow_with_centring(
     root = np.sqrt(sample.weights)
     centred = sample.outcome - np.average(sample.outcome, weights=sample.weights)
     effects = np.linalg.lstsq(deviation[:, 1:] * root[:, None], centred * root)[0].astype(np.float32)
-    grower = recipe.centring_grower(sample, num_threads)
+    grower = recipe.centring_grower(sample, num_threads, cache)
     mean, sums = grower.regression(sample.outcome - deviation[:, 1:] @ effects, sample.weights)
     recipe = replace(recipe, seed=derive_seed(recipe.seed, "effect"))
-    return mean, grow_arm_forest(sample, mean.predict_from(sums), recipe, num_threads)
+    return mean, grow_arm_forest(sample, mean.predict_from(sums), recipe, num_threads, cache)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from pygrf_targeting.core.cells import Levels
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.crossfit.cache import Cache
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
@@ -61,7 +62,7 @@ def analyze_arms(
     runner = Runner.of(num_threads, cache, executor, progress)
     arm = np.where(experiment.w == 1, pd.Index(arms[1:]).get_indexer(pd.Index(experiment.arms)) + 1, 0)
     fit = ArmScores.cross_fit(experiment, arm, arms, settings, runner)
-    return ArmStudy(experiment, arms, settings, fit, runner.cores)
+    return ArmStudy(experiment, arms, settings, fit, runner.cores, runner.cache)
 
 
 def arm_labels(experiment: Experiment) -> tuple[str, ...]:
@@ -85,6 +86,7 @@ class ArmStudy:
     settings: Settings
     _fit: ArmScores
     _num_threads: int
+    _cache: Cache | None
 
     def __repr__(self) -> str:
         return (
@@ -198,7 +200,7 @@ class ArmStudy:
     @cached_property
     def _scorer(self) -> ArmScorer:
         recipe = Recipe.whole(self.settings, derive_seed(self.settings.seed, "all rows"))
-        _, forest = grow_with_centring(self._fit.sample, recipe, self._num_threads)
+        _, forest = grow_with_centring(self._fit.sample, recipe, self._num_threads, self._cache)
         return ArmScorer(self.experiment.encoding, forest, self._fit.sign)
 
     def _benefit(self, fold: np.ndarray | int) -> Floats:

@@ -134,6 +134,19 @@ def test_no_forest_of_a_rule_or_a_policy_is_grown_twice(forests, tmp_path):
     assert len(forests) == 2 * in_all
 
 
+def test_no_forest_of_several_arms_is_grown_twice(forests, tmp_path):
+    data = EXPERIMENT.data.assign(w=EXPERIMENT.data.index % 3)
+    experiment = simulated.trial(data, propensity="constant", treated=[1, 2], control=0)
+
+    def assigned():
+        return pt.analyze_arms(experiment, 4, 20, cache=tmp_path).policy(cost=0.01).assign(data)
+
+    first = assigned()
+    forests.clear()
+    assert_same(assigned(), first)
+    assert not forests
+
+
 @pytest.mark.parametrize("name", pt.rules.NAMED)
 def test_a_policy_grows_the_forests_that_its_rule_reads_and_no_others(name):
     rule = pt.rules.NAMED[name]
