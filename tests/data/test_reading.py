@@ -433,23 +433,15 @@ def test_a_cell_merged_down_a_column_fills_its_rows(tmp_path):
 def test_the_short_cut_for_plain_numbers_changes_nothing(read):
     rng = np.random.default_rng(0)
     cells = [
-        "1",
-        "1.0",
-        "-2",
-        "0",
-        "0.5",
-        "1.5",
-        "1.50",
-        "1.234",
-        "2.000",
-        "007",
-        "1e-05",
+        *("1", "1.0", "-2", "0", "0.5", "1.5", "1.50", "1.234", "2.000", "007", "1e-05", "1234.567"),
         *("-0", "+3", "0x1F", "00.5", ".5", "5.", "1E3", "nan", "inf", "1.2E+14", "12345678901234567"),
-        "1234.567",
-        "",
-        "NA",
+        *("", "NA"),
     ]
-    rows = [[f"c{at}" for at in range(60)], *rng.choice(cells, (2, 60))]
+    whole = ["1.0", "0.0", "-0.0", "-20.0", "01.0", "3", ""]
+    rows = [
+        [f"c{at}" for at in range(90)],
+        *np.hstack([rng.choice(cells, (2, 60)), rng.choice(whole, (2, 30))]),
+    ]
     # Spaces send a column the long way.
     assert_frame_equal(
         *(read("\n".join(",".join(c + end for c in row) for row in rows)) for end in ("", " "))

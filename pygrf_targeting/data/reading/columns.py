@@ -37,7 +37,7 @@ def typed_columns(
             done[at] = TextColumn.of(column, (), verbatim=True).as_text()
         elif (plain := plain_numbers(column)) is not None and (plain.dtype.kind == "i" or not _is_id(name)):
             done[at] = plain
-            if (np.floor(plain) < plain).any():
+            if (np.floor(plain) < plain).any() or column.str.endswith(".0").any():
                 proven.add(".")
         else:
             text = TextColumn.of(column, missing_codes[name])

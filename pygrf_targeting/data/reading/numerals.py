@@ -50,6 +50,8 @@ def plain_numbers(column: pd.Series) -> pd.Series | None:
     if compute.any(has_leading_zero).as_py() or is_moderate.sum() + texts.null_count < len(values):
         return None
     numbers = pd.Series(values, name=column.name, copy=True)
+    if has_point and compute.all(compute.ends_with(texts, ".0")).as_py():  # integers, as pandas writes floats
+        return numbers if texts.null_count else numbers.astype(np.int64)
     if has_point:
         if not (np.floor(values) < values).any():
             return None
