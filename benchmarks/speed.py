@@ -28,7 +28,7 @@ SECTIONS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--num-trees", type=int, default=3000, help="for `versus_r` and `scaling`")
+    parser.add_argument("--num-trees", type=int, default=3000, help="for `versus_r`")
     parser.add_argument("--scale", type=float, default=1, help="shrinks the data, for a quick look")
     parser.add_argument("--statspai", metavar="PYTHON", help="a Python with StatsPAI, the peer for trees")
     options = parser.parse_args()

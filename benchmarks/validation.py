@@ -81,7 +81,7 @@ def truths(study):
         values |= {f"gain {step / 20}": targeting.gain(step / 20).value for step in range(1, 20)}
         truth |= {(rule, statistic): value for statistic, value in values.items()}
     truth["cate", "comparison"] = truth["cate", "gain 0.5"] - truth[list(study.rules)[3], "gain 0.5"]
-    return truth | {("none", method): effect.mean() for method in ("aipw", "mean_difference", "unadjusted")}
+    return truth | {("none", method): effect.mean() for method in study.average_effect().table.method}
 
 
 def one_draw(design, heterogeneity, seed):
@@ -158,7 +158,7 @@ def summarise(draws):
         "Lowest coverage of six intervals\n\n"
         + rates(lowest, "covers", "covers_pooled", ["design", "rule"], "heterogeneity")
     )
-    others = draws[draws.statistic.isin(["aipw", "mean_difference", "comparison"])]
+    others = draws[draws.statistic.isin(["aipw", "ipw", "mean_difference", "comparison"])]
     print(
         "Other intervals\n\n"
         + rates(others, "covers", "covers_pooled", ["design", "statistic"], "heterogeneity")

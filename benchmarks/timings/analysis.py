@@ -18,7 +18,7 @@ from pygrf_targeting.crossfit.settings import Settings
 from pygrf_targeting.reporting.r_export import write_r_input
 from timings.summaries import all_tables
 
-FEW_TREES = 54
+FEW_TREES, DEFAULT_TREES = 54, Settings().num_trees
 
 
 def analyse(experiment, **options):
@@ -107,12 +107,13 @@ class FirstBlocks(ThreadPoolExecutor):
 
 def scaling(options):
     small, large = (designs.simple("weak", 1, int(rows * options.scale), 18) for rows in (25_000, 250_000))
-    for experiment, num_repeats in ((small, 1), (small, 3), (large, 1)):
-        _, cost = analyse(experiment, num_trees=FEW_TREES, num_repeats=num_repeats)
-        task = f"{len(experiment):,} rows, {FEW_TREES} trees" + ", three repeats" * (num_repeats > 1)
+    runs = [(small, FEW_TREES, 1), (small, FEW_TREES, 3), (large, FEW_TREES, 1), (small, DEFAULT_TREES, 1)]
+    for experiment, num_trees, num_repeats in runs:
+        _, cost = analyse(experiment, num_trees=num_trees, num_repeats=num_repeats)
+        task = f"{len(experiment):,} rows, {num_trees:,} trees" + ", three repeats" * (num_repeats > 1)
         yield row(task, cost.seconds) | memory(cost)
     for experiment in (small, large):
         with FirstBlocks() as executor, measured() as cost, suppress(FirstBlocks.Enough):
-            pt.analyze(experiment, num_trees=options.num_trees, executor=executor)
-        task = f"{len(experiment):,} rows, {options.num_trees:,} trees, the first {2 * Runner().cores} blocks"
+            pt.analyze(experiment, executor=executor)
+        task = f"{len(experiment):,} rows, {DEFAULT_TREES:,} trees, the first {2 * Runner().cores} blocks"
         yield row(task, cost.seconds) | memory(cost)
