@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [SECTION ...]
 
-All sections take about an hour and a half on two cores, half of it for plain R in `versus_r`.
+All sections take about two hours on two cores, a third of it for plain R in `versus_r`.
 `versus_econml` needs EconML, and `real_files` the folder named by PYGRF_TARGETING_TEST_DATA.
 """
 
