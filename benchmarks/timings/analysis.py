@@ -88,7 +88,7 @@ def versus_econml(options):
 
 
 class FirstBlocks(ThreadPoolExecutor):
-    """Grows as many blocks at once as a local run does, and ends the analysis after two rounds of them."""
+    """Grows as many blocks at once as a local run does, and ends the analysis after those."""
 
     class Enough(Exception):
         pass
@@ -98,7 +98,7 @@ class FirstBlocks(ThreadPoolExecutor):
         self.submitted = count()
 
     def submit(self, work, *arguments):
-        wanted = next(self.submitted) < 2 * Runner().cores
+        wanted = next(self.submitted) < Runner().cores
         return super().submit(work, *arguments) if wanted else super().submit(self.stop)
 
     def stop(self):
@@ -115,5 +115,5 @@ def scaling(options):
     for experiment in (small, large):
         with FirstBlocks() as executor, measured() as cost, suppress(FirstBlocks.Enough):
             pt.analyze(experiment, executor=executor)
-        task = f"{len(experiment):,} rows, {DEFAULT_TREES:,} trees, the first {2 * Runner().cores} blocks"
+        task = f"{len(experiment):,} rows, {DEFAULT_TREES:,} trees, the first {Runner().cores} blocks"
         yield row(task, cost.seconds) | memory(cost)

@@ -35,7 +35,7 @@ function(kind, arguments, with_drawn) {
 """
 
 # R holds about 12 bytes per row per tree, so large forests are grown in pieces of this many rows x trees.
-_PIECE_SIZE = 10_000_000
+_PIECE_SIZE = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
