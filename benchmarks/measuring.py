@@ -1,5 +1,6 @@
 """What the benchmarks share: clocks, a memory gauge, plain R and Markdown tables."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -46,6 +47,12 @@ def seconds(work, repeats=1):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def processor_seconds():
+    """Of this process, and of its children that have ended."""
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
 
 
 def figure(number):

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [SECTION ...]
 
-All sections take about two hours on two cores, a third of it for plain R in `versus_r`.
+On two cores `full_size` takes an hour and a half, `versus_r` an hour, and the others half an hour together.
 `versus_econml` needs EconML, and `real_files` the folder named by PYGRF_TARGETING_TEST_DATA.
 """
 
@@ -12,7 +12,7 @@ import warnings
 import designs
 import pandas as pd
 from measuring import markdown
-from timings.analysis import scaling, versus_econml, versus_r
+from timings.analysis import full_size, scaling, versus_econml, versus_r
 from timings.bridge import bridge
 from timings.features import features, real_files
 from timings.policies import policies
@@ -20,10 +20,18 @@ from timings.summaries import summaries
 
 import pygrf_targeting as pt
 
-SECTIONS = {
-    section.__name__: section
-    for section in (summaries, features, real_files, bridge, policies, scaling, versus_econml, versus_r)
-}
+QUICKEST_FIRST = (
+    summaries,
+    versus_econml,
+    bridge,
+    policies,
+    real_files,
+    scaling,
+    features,
+    versus_r,
+    full_size,
+)
+SECTIONS = {section.__name__: section for section in QUICKEST_FIRST}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

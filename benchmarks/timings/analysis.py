@@ -1,24 +1,20 @@
 """The whole analysis, beside plain R + grf and EconML, and how it grows with the rows."""
 
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import designs
 import numpy as np
 import pandas as pd
-from measuring import measured, row, rscript
+from measuring import figure, measured, processor_seconds, row, rscript
 
 import pygrf_targeting as pt
 from pygrf_targeting import runtime
-from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.settings import Settings
 from pygrf_targeting.reporting.r_export import write_r_input
 from timings.summaries import all_tables
 
-FEW_TREES, DEFAULT_TREES = 54, Settings().num_trees
+FEW_TREES = 54
 
 
 def analyse(experiment, **options):
@@ -87,33 +83,24 @@ def versus_econml(options):
     yield timed | reached(experiment, [study.repeats[0].effect], folds)
 
 
-class FirstBlocks(ThreadPoolExecutor):
-    """Grows as many blocks at once as a local run does, and ends the analysis after those."""
-
-    class Enough(Exception):
-        pass
-
-    def __init__(self):
-        super().__init__(Runner().cores)
-        self.submitted = count()
-
-    def submit(self, work, *arguments):
-        wanted = next(self.submitted) < Runner().cores
-        return super().submit(work, *arguments) if wanted else super().submit(self.stop)
-
-    def stop(self):
-        raise self.Enough
+def small_and_large(options):
+    return [designs.simple("weak", 1, int(rows * options.scale), 18) for rows in (25_000, 250_000)]
 
 
 def scaling(options):
-    small, large = (designs.simple("weak", 1, int(rows * options.scale), 18) for rows in (25_000, 250_000))
-    runs = [(small, FEW_TREES, 1), (small, FEW_TREES, 3), (large, FEW_TREES, 1), (small, DEFAULT_TREES, 1)]
-    for experiment, num_trees, num_repeats in runs:
-        _, cost = analyse(experiment, num_trees=num_trees, num_repeats=num_repeats)
-        task = f"{len(experiment):,} rows, {num_trees:,} trees" + ", three repeats" * (num_repeats > 1)
+    small, large = small_and_large(options)
+    for experiment, num_repeats in [(small, 1), (small, 3), (large, 1)]:
+        _, cost = analyse(experiment, num_trees=FEW_TREES, num_repeats=num_repeats)
+        task = f"{len(experiment):,} rows, {FEW_TREES} trees" + ", three repeats" * (num_repeats > 1)
         yield row(task, cost.seconds) | memory(cost)
-    for experiment in (small, large):
-        with FirstBlocks() as executor, measured() as cost, suppress(FirstBlocks.Enough):
-            pt.analyze(experiment, executor=executor)
-        task = f"{len(experiment):,} rows, {DEFAULT_TREES:,} trees, the first {Runner().cores} blocks"
-        yield row(task, cost.seconds) | memory(cost)
+
+
+def full_size(options):
+    """The default number of trees. Processor time hardly changes with what else the machine does."""
+    for experiment in small_and_large(options):
+        runtime.shutdown()
+        before = processor_seconds()
+        cost = analyse(experiment)[1]
+        runtime.shutdown()
+        taken = processor_seconds() - before
+        yield {"Rows": f"{len(experiment):,}", "Processor seconds": figure(taken)} | memory(cost)
