@@ -85,7 +85,7 @@ class Decisions(Analysis):
             max_minutes: Refuse a search that would take longer.
         """
         planner, options = self._planner, TreeOptions(depth, min_leaf, covariates, bins, max_minutes)
-        terms, threads = self._terms(cost=cost, welfare=welfare), self.second_stage.num_threads
+        terms, threads = self._terms(cost=cost, welfare=welfare), self.second_stage.resources.num_threads
         return fit_tree(
             self.experiment, planner.arms, planner.trial(), planner.scores_without, terms, options, threads
         )

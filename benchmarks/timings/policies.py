@@ -12,7 +12,7 @@ from measuring import seconds
 
 import pygrf_targeting as pt
 from pygrf_targeting import grf
-from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.forests import Grower, Resources
 from pygrf_targeting.policy.scorers import leaf_sums
 from pygrf_targeting.policy.tree import arms_of, leaves_of
 from pygrf_targeting.policy.tree_search import TreeSearch
@@ -84,7 +84,8 @@ def prediction_speed(num_trees, num_rows):
     theirs = grf.causal_forest(
         x, y, w, Y_hat=mean, W_hat=chance, num_trees=num_trees, ci_group_size=1, seed=1
     )
-    ours, _ = Grower(x, np.arange(len(y)), num_trees, 1, 2).causal(y, w, mean, chance, np.ones(len(y)))
+    grower = Grower(x, np.arange(len(y)), num_trees, 1, Resources(2))
+    ours, _ = grower.causal(y, w, mean, chance, np.ones(len(y)))
 
     def predict():
         return ours.predict_from(leaf_sums(ours, new))

@@ -81,11 +81,7 @@ def _as_written(args: argparse.Namespace, cohort: pd.DataFrame, names: list[str]
     arguments = options.reading_arguments(args)
     arguments.update(where=None, categorical=None, as_text=[*names, *(arguments["as_text"] or [])])
     written = read_data(args.file, **arguments).loc[cohort.index, names]
-    if args.out.lower().endswith(".dta"):  # Stata merges a numeric key only with another
-        for name, numbers in cohort[names].select_dtypes("number").items():
-            if pd.to_numeric(written[name], errors="coerce").astype(float).equals(numbers.astype(float)):
-                written[name] = numbers
-    return written
+    return lists.to_copy(written, cohort[names], Path(args.out))
 
 
 def _per_group(table: pd.DataFrame, ids: pd.Series, kept: list[str]) -> pd.DataFrame:

@@ -19,6 +19,16 @@ def check_format(path: Path) -> None:
         raise InputError(f"`out` must name a file that ends in {', '.join(FORMATS)}, not {path.name!r}.")
 
 
+def to_copy(as_text: pd.DataFrame, as_read: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A cohort's columns as text; but Stata merges a numeric key only with another, so it gets numbers."""
+    copied = as_text.copy()
+    if path.suffix.lower() == ".dta":
+        for name, numbers in as_read.select_dtypes("number").items():
+            if pd.to_numeric(as_text[name], errors="coerce").astype(float).equals(numbers.astype(float)):
+                copied[name] = numbers
+    return copied
+
+
 def write(table: pd.DataFrame, path: Path) -> None:
     match path.suffix.lower():
         case ".csv":
@@ -37,9 +47,7 @@ def _for_stata(column: pd.Series) -> pd.Series:
         return column.astype(float).replace([-np.inf, np.inf], np.nan)
     if pd.api.types.is_integer_dtype(column) and not (column.abs() >= _MAX_INTEGER).any():
         return column
-    texts = [
-        "" if pd.isna(value) else value if isinstance(value, str) else cells.text(value) for value in column
-    ]
+    texts = ["" if pd.isna(value) else cells.verbatim(value) for value in column]
     return pd.Series(texts, column.index, dtype=object)
 
 
@@ -58,9 +66,7 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
             return None
         if isinstance(value, int | float) and abs(value) < _MAX_INTEGER:
             return value
-        text = WriteOnlyCell(
-            sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value if isinstance(value, str) else cells.text(value))
-        )
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", cells.verbatim(value)))
         text.data_type = "s"  # never a formula
         return text
 

@@ -36,6 +36,11 @@ def text(value: object) -> str:
     return str(value)
 
 
+def verbatim(value: object) -> str:
+    """A cell as text, untouched if it is text already."""
+    return value if isinstance(value, str) else text(value)
+
+
 def number(cell: str) -> float:
     """The number that clean text spells; NaN if it is something else."""
     return float(cell) if _NUMBER.fullmatch(cell) else math.nan

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pygrf_targeting.core.arrays import Arrays, Mask
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.recipe import FIRST_STAGE, Recipe
 from pygrf_targeting.crossfit.sample import Sample
 
@@ -27,8 +28,8 @@ class BlockTask:
     recipe: Recipe
     out_of_bag: bool
 
-    def run(self, sample: Sample, num_threads: int) -> Arrays:
-        forests, out_of_bag = self.recipe.grow(sample.take(self.inside), num_threads, self.out_of_bag)
+    def run(self, sample: Sample, resources: Resources) -> Arrays:
+        forests, out_of_bag = self.recipe.grow(sample.take(self.inside), resources, self.out_of_bag)
         outside = sample.take(~self.inside)
         probes = probe_rows(len(self.inside))[~self.inside]
         arrays = {

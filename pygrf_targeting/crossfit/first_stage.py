@@ -64,10 +64,12 @@ class SumsByFold:
     def add(self, inside: Mask, arrays: Arrays) -> None:
         outside = np.flatnonzero(~inside)
         for name in self.forests:
+            padded = np.zeros((len(inside), arrays[name].shape[1]))  # adding all rows is quicker than some
+            padded[outside] = arrays[name]
             if name not in self.sums:
-                self.sums[name] = np.zeros((self.folds.max() + 1, len(inside), arrays[name].shape[1]))
-            for fold in np.unique(self.folds[outside]):
-                self.sums[name][fold, outside] += arrays[name]
+                self.sums[name] = np.zeros((self.folds.max() + 1, *padded.shape))
+            for fold in np.flatnonzero(np.bincount(self.folds[outside])):
+                self.sums[name][fold] += padded
 
     def predictions(self, name: str) -> Floats:
         """Folds by rows."""
@@ -85,10 +87,10 @@ def combine(
         remains.append({name: array for name, array in arrays.items() if name not in totals.forests})
 
     by_fold = {name: totals.predictions(name) for name in totals.forests}
-    is_probe, replicas = probe_rows(len(folds)), []
+    is_refit, is_probe, replicas = tasks[0].out_of_bag, probe_rows(len(folds)), []
     for task, arrays in zip(tasks, remains, strict=True):
         has_fold = np.bincount(folds, task.inside) > 0
-        if task.out_of_bag:
+        if is_refit:
             for name in FIRST_STAGE:
                 by_fold[name][np.argmin(has_fold), task.inside] = arrays[f"{name}_inside"]
         else:
@@ -100,7 +102,7 @@ def combine(
                 for name in FIRST_STAGE
             )
             replicas.append(Replica(has_fold, rows, baseline, effect))
-    outcome_means = _blended_means(sample, folds, by_fold) if replicas else by_fold["outcome_mean"]
+    outcome_means = by_fold["outcome_mean"] if is_refit else _blended_means(sample, folds, by_fold)
     return FirstStage(
         folds=folds,
         outcome_mean=outcome_means[folds, np.arange(len(folds))],

@@ -38,6 +38,14 @@ function(kind, arguments, with_drawn) {
 _PIECE_SIZE = 4_000_000
 
 
+@dataclass(frozen=True)
+class Resources:
+    """What a forest is grown with. Neither changes a number."""
+
+    num_threads: int = 1
+    cache: Cache | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Grower:
     """Grows forests on some rows. Whole `units` are drawn for each tree."""
@@ -46,10 +54,9 @@ class Grower:
     units: Integers
     num_trees: int
     seed: int
-    num_threads: int
+    resources: Resources
     options: Mapping[str, float] = field(default_factory=dict)
     out_of_bag: bool = False
-    cache: Cache | None = None
 
     def regression(
         self, outcome: Floats, weights: Floats, fitted_on: Mask | None = None
@@ -73,19 +80,20 @@ class Grower:
         self, kind: str, rows: Integers, weights: Floats, data: Mapping[str, Floats]
     ) -> tuple[CompiledForest, Floats]:
         grow = partial(self._grow_in_r, kind, rows, weights, data)
-        if self.cache is None:
+        if (cache := self.resources.cache) is None:
             arrays = grow()
         else:
-            key = self.cache.key(replace(self, num_threads=1, cache=None), kind, rows, weights, data)
-            arrays = self.cache.fetch(key, grow)
+            key = cache.key(replace(self, resources=Resources()), kind, rows, weights, data)
+            arrays = cache.fetch(key, grow)
         sums = arrays.pop("sums")
         return CompiledForest(**arrays), sums
 
     def _grow_in_r(self, kind: str, rows: Integers, weights: Floats, data: Mapping[str, Floats]) -> Arrays:
         distinct, units = np.unique(self.units, return_inverse=True)
+        threads = self.resources.num_threads
         arguments: dict[str, object] = {"ci.group.size": 1}
         arguments |= {name.replace("_", "."): value for name, value in self.options.items()}
-        arguments |= {**data, "X": self.matrix[rows], "num.threads": self.num_threads}
+        arguments |= {**data, "X": self.matrix[rows], "num.threads": threads}
         if kind == "regression_forest":
             arguments.pop("stabilize.splits", None)
         if len(distinct) < len(units):
@@ -94,7 +102,7 @@ class Grower:
             arguments["sample.weights"] = weights[rows]
 
         pieces, sums = [], np.empty((0, 0))
-        piece_trees = max(_PIECE_SIZE // len(rows) // self.num_threads, 4) * self.num_threads
+        piece_trees = max(_PIECE_SIZE // len(rows) // threads, 4) * threads
         for first in range(0, self.num_trees, piece_trees):
             # Tree j has the seed `seed + j`, so the pieces add up to the forest that one call would grow.
             piece = {"num.trees": min(piece_trees, self.num_trees - first), "seed": self.seed + first}

@@ -7,7 +7,7 @@ import numpy as np
 
 from pygrf_targeting.core.arrays import Arrays
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.forests import Grower, Resources
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
@@ -22,12 +22,12 @@ class PropensityTask:
     num_trees: int
     seed: int
 
-    def run(self, sample: Sample, num_threads: int) -> Arrays:
+    def run(self, sample: Sample, resources: Resources) -> Arrays:
         # Scores divide by the propensity, so nodes are larger than grf's default, the more so for a rare arm.
         rarer_arm = min(sample.treatment.sum(), (1 - sample.treatment).sum())
         node_size = max(5, math.ceil(len(sample.treatment) ** 1.5 / (4 * rarer_arm)))
         options = {"min_node_size": node_size}
-        grower = Grower(sample.adjusters, sample.units, self.num_trees, self.seed, num_threads, options, True)
+        grower = Grower(sample.adjusters, sample.units, self.num_trees, self.seed, resources, options, True)
         forest, sums = grower.regression(sample.treatment, sample.weights)
         return {"propensity": forest.predict_from(sums)}
 

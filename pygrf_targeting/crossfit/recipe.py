@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pygrf_targeting.core.arrays import Arrays, Floats
-from pygrf_targeting.crossfit.cache import Cache
-from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.forests import Grower, Resources
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
 from pygrf_targeting.crossfit.trees import CompiledForest
@@ -29,29 +28,26 @@ class Recipe:
         num_trees = settings.num_trees
         return cls(num_trees, dict(settings.forest_options), max(50, num_trees // 4), {}, seed)
 
-    def centring_grower(self, sample: Sample, num_threads: int, cache: Cache | None = None) -> Grower:
+    def centring_grower(self, sample: Sample, resources: Resources) -> Grower:
         seed, options = derive_seed(self.seed, "outcome_mean"), self.centring_options
-        return Grower(
-            sample.adjusters, sample.units, self.num_centring_trees, seed, num_threads, options, True, cache
-        )
+        return Grower(sample.adjusters, sample.units, self.num_centring_trees, seed, resources, options, True)
 
     def grow(
         self,
         sample: Sample,
-        num_threads: int,
+        resources: Resources,
         out_of_bag: bool,
         wanted: Collection[str] = FIRST_STAGE,
-        cache: Cache | None = None,
     ) -> tuple[dict[str, CompiledForest], Arrays]:
         """The forests (`outcome_mean` comes with `effect`), and if asked their out-of-bag predictions."""
 
         def grower(name: str) -> Grower:
             rows, seed = (sample.covariates, sample.units), derive_seed(self.seed, name)
-            return Grower(*rows, self.num_trees, seed, num_threads, self.options, out_of_bag, cache)
+            return Grower(*rows, self.num_trees, seed, resources, self.options, out_of_bag)
 
         forests, sums = {}, {}
         if "effect" in wanted:
-            centring = self.centring_grower(sample, num_threads, cache)
+            centring = self.centring_grower(sample, resources)
             forests["outcome_mean"], mean_sums = centring.regression(_centring_target(sample), sample.weights)
             outcome_mean = forests["outcome_mean"].predict_from(mean_sums)
             forests["effect"], sums["effect"] = grower("effect").causal(

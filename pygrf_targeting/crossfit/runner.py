@@ -20,6 +20,7 @@ from pygrf_targeting.core.checks import whole_number
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike
 from pygrf_targeting.crossfit.cache import Cache, digest
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.runtime import cancelled_by
 
@@ -30,7 +31,7 @@ _ROWS_AHEAD = 16_000_000  # tasks x rows; their results take about 1 GB
 class Task(Protocol):
     """A dataclass that makes arrays from the sample, and so can be cached or run elsewhere."""
 
-    def run(self, sample: Sample, num_threads: int) -> Arrays: ...
+    def run(self, sample: Sample, resources: Resources) -> Arrays: ...
 
 
 _Submit = Callable[[Task], Any]  # returns a future
@@ -68,6 +69,11 @@ class Runner:
     def cores(self) -> int:
         available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.num_threads or available or 1
+
+    @property
+    def resources(self) -> Resources:
+        """For forests that are grown on this machine, outside any task."""
+        return Resources(self.cores, self.cache)
 
     def run(self, sample: Sample, tasks: Sequence[Task], description: str) -> Generator[Arrays]:
         """The tasks' results, in the tasks' order whatever order they finish in. Close it when done."""
@@ -148,7 +154,7 @@ class Runner:
 
         def run(task: Task) -> Arrays:
             with cancelled_by(stop):
-                return task.run(sample, threads)
+                return _run(task, sample, threads)
 
         pool = ThreadPoolExecutor(workers, "pygrf-block")
         try:
@@ -159,11 +165,11 @@ class Runner:
 
 
 def _run(task: Task, sample: Sample, num_threads: int) -> Arrays:
-    return task.run(sample, num_threads)
+    return task.run(sample, Resources(num_threads))
 
 
 def _run_on_file(task: Task, path: Path, num_threads: int) -> Arrays:
-    return task.run(_sample_from(path), num_threads)
+    return _run(task, _sample_from(path), num_threads)
 
 
 @lru_cache(maxsize=1)

@@ -10,11 +10,11 @@ from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.checks import fraction
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import column_sums, norm
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, summary, with_intervals
 from pygrf_targeting.evaluation.regression import regress
-from pygrf_targeting.evaluation.sums import norm
 
 
 def balance(design: Design, columns: Mapping[str, Floats]) -> Result:
@@ -77,7 +77,7 @@ def projection(repeats: Sequence[Evidence], columns: Mapping[str, Floats]) -> Re
     """The regression of the scores on a constant and `columns`, which must be complete."""
     design = repeats[0].design
     matrix = np.column_stack([np.ones(len(design.weights)), *columns.values()])
-    centres = np.append(0, design.weights @ matrix[:, 1:])
+    centres = np.append(0, column_sums(design.weights, matrix[:, 1:]))
     centred = matrix - centres
     independent = np.abs(np.diag(np.linalg.qr(centred, mode="r"))) > 1e-9 * np.linalg.norm(matrix, axis=0)
     if len(independent) >= design.num_units or not independent.all():

@@ -9,6 +9,7 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.grids import Grid, share_grid
@@ -23,7 +24,6 @@ from pygrf_targeting.evaluation.inference import (
     with_band,
 )
 from pygrf_targeting.evaluation.rate import TARGETS
-from pygrf_targeting.evaluation.sums import dot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.evaluation.inference import Estimate
-from pygrf_targeting.evaluation.sums import dot
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, summary
@@ -15,7 +16,7 @@ from pygrf_targeting.evaluation.inference import TWO_SIDED_NOTE, Estimate, summa
 def average_effect(repeats: Sequence[Evidence], propensity_is_known: bool) -> Result:
     """The difference in means and the AIPW estimate; with unequal propensities, the other difference too."""
     design, outcome = repeats[0].design, repeats[0].outcome
-    share = np.full(len(outcome), design.weights @ design.treatment)
+    share = np.full(len(outcome), dot(design.weights, design.treatment))
     plain = replace(design, propensity=share, strata=None)
 
     def difference(design: Design) -> Estimate:

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.inference import Estimate
 from pygrf_targeting.evaluation.ranking import Ranking
-from pygrf_targeting.evaluation.sums import dot
 
 _GRID = np.linspace(0, 1, 201)
 _NOISE_MARGIN = 1.5

@@ -9,10 +9,10 @@ import pandas as pd
 
 from pygrf_targeting.core.checks import one_of, whole_number
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.evidence import Evidence
 from pygrf_targeting.evaluation.inference import NOISE_NOTE, TWO_SIDED_NOTE, Estimate, summary
-from pygrf_targeting.evaluation.sums import dot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats
-from pygrf_targeting.evaluation.sums import dot, norm
+from pygrf_targeting.core.sums import dot, norm
 
 SHARED_COLUMNS = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
 Alternative = Literal["two-sided", "greater", "less"]

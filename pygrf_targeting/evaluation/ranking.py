@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
-from pygrf_targeting.evaluation.sums import dot
+from pygrf_targeting.core.sums import dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +22,14 @@ class Ranking:
     @classmethod
     def of(cls, priority: Floats, weights: Floats, folds: Integers) -> "Ranking":
         start, end, orders = np.empty(len(priority)), np.empty(len(priority)), []
-        for fold in np.unique(folds):
+        for fold in np.flatnonzero(np.bincount(folds)):
             rows = np.flatnonzero(folds == fold)
-            order = rows[np.lexsort((weights[rows], -priority[rows]))]
-            reached = np.concatenate([[0], np.cumsum(weights[order])])
+            order = rows[np.argsort(-priority[rows])]
             ranked = priority[order]
             opens_tie = np.concatenate([[True], ranked[1:] != ranked[:-1]])
+            if not opens_tie.all():  # a slower sort, which leaves nothing to the machine
+                order = rows[np.lexsort((weights[rows], -priority[rows]))]
+            reached = np.concatenate([[0], np.cumsum(weights[order])])
             edges = reached[np.append(opens_tie, True)] / reached[-1]
             tie = np.cumsum(opens_tie) - 1
             start[order], end[order] = edges[tie], edges[tie + 1]

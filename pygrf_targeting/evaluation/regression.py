@@ -3,17 +3,18 @@
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
+from pygrf_targeting.core.sums import column_sums
 from pygrf_targeting.evaluation.design import Design
 
 
 def regress(matrix: Floats, target: Floats, design: Design) -> tuple[Floats, Floats]:
     """The coefficients, and the independent terms (units by coefficients) of their HC3 errors."""
-    scale = np.sqrt(design.weights @ matrix**2)
+    scale = np.sqrt(column_sums(design.weights, matrix**2))
     matrix = matrix / scale
     weighted = matrix * design.weights[:, None]
     gram = weighted.T @ matrix
     inverse = np.linalg.inv(gram)
-    coefficients = np.linalg.solve(gram, weighted.T @ target)
+    coefficients = np.linalg.solve(gram, column_sums(target, weighted))
     residuals = design.weights * (target - matrix @ coefficients)
     if design.num_units == len(target):
         leverage = np.sum((matrix @ inverse) * weighted, axis=1)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats, Mask
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.evaluation import plots
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.evidence import Evidence
@@ -72,7 +73,7 @@ def moderator(repeats: Sequence[Evidence], name: str, groups: Mapping[str, Mask]
         named = {group: _effect(evidence, members) for group, members in groups.items()}
         if not tables:  # the top group is matched in size to the named group that benefits more
             favoured = max(named, key=lambda group: evidence.sign * named[group].value)
-            share = float(evidence.design.weights @ groups[favoured])
+            share = dot(evidence.design.weights, groups[favoured])
         top, bottom = group_effects(evidence, rule, [0, share, 1])
         rows = [{"by": name, "group": group, **effect.cells()} for group, effect in named.items()]
         ranked = {f"first {share:.0%}": top, f"last {1 - share:.0%}": bottom}

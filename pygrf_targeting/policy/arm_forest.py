@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pygrf_targeting.core.arrays import Arrays, Floats, Mask
-from pygrf_targeting.crossfit.cache import Cache
-from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.forests import Grower, Resources
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.settings import derive_seed
@@ -14,18 +13,10 @@ from pygrf_targeting.crossfit.trees import CompiledForest
 
 
 def grow_arm_forest(
-    sample: Sample, outcome_mean: Floats, recipe: Recipe, num_threads: int, cache: Cache | None = None
+    sample: Sample, outcome_mean: Floats, recipe: Recipe, resources: Resources
 ) -> CompiledForest:
     """Here `sample.treatment` is the arm, 0 for the control, and `sample.propensity` has a column each."""
-    grower = Grower(
-        sample.covariates,
-        sample.units,
-        recipe.num_trees,
-        recipe.seed,
-        num_threads,
-        recipe.options,
-        cache=cache,
-    )
+    grower = Grower(sample.covariates, sample.units, recipe.num_trees, recipe.seed, resources, recipe.options)
     return grower.causal(sample.outcome, sample.treatment, outcome_mean, sample.propensity, sample.weights)[0]
 
 
@@ -53,7 +44,7 @@ def _solve(sums: Floats, num_arms: int) -> Floats:
 
 
 def grow_with_centring(
-    sample: Sample, recipe: Recipe, num_threads: int, cache: Cache | None = None
+    sample: Sample, recipe: Recipe, resources: Resources
 ) -> tuple[CompiledForest, CompiledForest]:
     """The forest of the mean outcome, and the multi-arm forest that it centres."""
     # Without the part due to the arm, which would bias what the forest learns of a stratum's level.
@@ -61,10 +52,10 @@ def grow_with_centring(
     root = np.sqrt(sample.weights)
     centred = sample.outcome - np.average(sample.outcome, weights=sample.weights)
     effects = np.linalg.lstsq(deviation[:, 1:] * root[:, None], centred * root)[0].astype(np.float32)
-    grower = recipe.centring_grower(sample, num_threads, cache)
+    grower = recipe.centring_grower(sample, resources)
     mean, sums = grower.regression(sample.outcome - deviation[:, 1:] @ effects, sample.weights)
     recipe = replace(recipe, seed=derive_seed(recipe.seed, "effect"))
-    return mean, grow_arm_forest(sample, mean.predict_from(sums), recipe, num_threads, cache)
+    return mean, grow_arm_forest(sample, mean.predict_from(sums), recipe, resources)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +65,7 @@ class ArmBlockTask:
     inside: Mask
     recipe: Recipe
 
-    def run(self, sample: Sample, num_threads: int) -> Arrays:
-        mean, effect = grow_with_centring(sample.take(self.inside), self.recipe, num_threads)
+    def run(self, sample: Sample, resources: Resources) -> Arrays:
+        mean, effect = grow_with_centring(sample.take(self.inside), self.recipe, resources)
         outside = sample.take(~self.inside)
         return {"outcome_mean": mean.sums(outside.adjusters), "effect": effect.sums(outside.covariates)}

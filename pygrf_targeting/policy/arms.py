@@ -14,7 +14,7 @@ from pygrf_targeting.core.cells import Levels
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.files import PathLike
 from pygrf_targeting.core.result import Result
-from pygrf_targeting.crossfit.cache import Cache
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.settings import Settings, derive_seed
@@ -62,7 +62,7 @@ def analyze_arms(
     runner = Runner.of(num_threads, cache, executor, progress)
     arm = np.where(experiment.w == 1, pd.Index(arms[1:]).get_indexer(pd.Index(experiment.arms)) + 1, 0)
     fit = ArmScores.cross_fit(experiment, arm, arms, settings, runner)
-    return ArmStudy(experiment, arms, settings, fit, runner.cores, runner.cache)
+    return ArmStudy(experiment, arms, settings, fit, runner.resources)
 
 
 def arm_labels(experiment: Experiment) -> tuple[str, ...]:
@@ -85,8 +85,7 @@ class ArmStudy:
     arms: tuple[str, ...]  # the control first
     settings: Settings
     _fit: ArmScores
-    _num_threads: int
-    _cache: Cache | None
+    _resources: Resources
 
     def __repr__(self) -> str:
         return (
@@ -189,9 +188,8 @@ class ArmStudy:
         """The best tree whose leaves are arms. The arguments are those of `Study.policy_tree`."""
         terms = Terms.of(self.arms[1:], cost=cost, welfare=welfare)
         options = TreeOptions(depth, min_leaf, covariates, bins, max_minutes)
-        return fit_tree(
-            self.experiment, self.arms, self._trial, self._fit.scores, terms, options, self._num_threads
-        )
+        threads = self._resources.num_threads
+        return fit_tree(self.experiment, self.arms, self._trial, self._fit.scores, terms, options, threads)
 
     @cached_property
     def _trial(self) -> Trial:
@@ -200,7 +198,7 @@ class ArmStudy:
     @cached_property
     def _scorer(self) -> ArmScorer:
         recipe = Recipe.whole(self.settings, derive_seed(self.settings.seed, "all rows"))
-        _, forest = grow_with_centring(self._fit.sample, recipe, self._num_threads, self._cache)
+        _, forest = grow_with_centring(self._fit.sample, recipe, self._resources)
         return ArmScorer(self.experiment.encoding, forest, self._fit.sign)
 
     def _benefit(self, fold: np.ndarray | int) -> Floats:

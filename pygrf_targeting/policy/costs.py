@@ -9,6 +9,7 @@ import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import column_sums, dot
 from pygrf_targeting.evaluation.evidence import Targeting
 from pygrf_targeting.evaluation.grids import TWENTIETHS, Grid, grid, share_grid
 from pygrf_targeting.evaluation.inference import (
@@ -77,7 +78,7 @@ def net_value_curves(planner: Planner, rules: Sequence[str], terms: Terms, share
             priority = planner.ladder(rule, terms, cohort, repeat, fill=True).priority[:, 0]
             ranking = Ranking.of(priority, design.weights, evidence.folds)
             rho = planner.rho(rule, cohort, repeat, only_ranks=True)
-            area = Targeting(design, ranking, worth - design.weights @ worth, rho).area("QINI")
+            area = Targeting(design, ranking, worth - dot(design.weights, worth), rho).area("QINI")
             rows.append({"rule": rule, **area.cells()})
         areas.append(pd.DataFrame(rows))
     qini = Result(
@@ -131,7 +132,7 @@ def compare_policies(planner: Planner, rules: Sequence[str], terms: Terms) -> Po
 
 def spend_grid(spends: Grid, cohort: Cohort, weights: Floats) -> Floats:
     """Budgets per person; by default up to the cost of giving everyone the dearest arm."""
-    dearest = float(f"{(weights @ cohort.costs).max():.12g}")  # without the rounding error of a mean
+    dearest = float(f"{column_sums(weights, cohort.costs).max():.12g}")  # without a mean's rounding error
     return grid("spends", spends, np.unique(TWENTIETHS * dearest), amount)
 
 
@@ -147,9 +148,10 @@ def _curves(
             whole = valued(trial, planner.ladder(rule, terms, cohort, repeat, fill), terms, cohort, rho)
             for limit in limits:
                 valuation = replace(whole, limit=limit)
-                row = {"rule": rule, axis: limit, **valuation.gain(worth).cells()}
+                gain, over_random = valuation.gain_and_over_random(worth)
+                row = {"rule": rule, axis: limit, **gain.cells()}
                 gain_rows.append(row if fill else row | {"share": valuation.arm_shares.sum()})
-                excess_rows.append(valuation.over_random(worth).cells())
+                excess_rows.append(over_random.cells())
         gains.append(pd.DataFrame(gain_rows))
         excesses.append(pd.DataFrame(excess_rows))
     table, excess = summary(gains, planner.repeats[0].df), summary(excesses, planner.repeats[0].df)

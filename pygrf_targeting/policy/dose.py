@@ -10,6 +10,7 @@ import pandas as pd
 from pygrf_targeting.core import checks, precision
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import as_frame, column_of
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.settings import MAX_TREES, derive_seed
 from pygrf_targeting.data import Experiment, roles
@@ -69,10 +70,10 @@ def dose_response(
     def replicate(number: int) -> DoseModel:
         own_seed = derive_seed(seed, "bootstrap", number)
         return DoseModel.fit(
-            sample.resample(own_seed), learner, min(num_trees, _REPLICATE_TREES), own_seed, 1
+            sample.resample(own_seed), learner, min(num_trees, _REPLICATE_TREES), own_seed, Resources()
         )
 
-    model = DoseModel.fit(sample, learner, num_trees, seed, cores)
+    model = DoseModel.fit(sample, learner, num_trees, seed, Resources(cores))
     with ThreadPoolExecutor(min(cores, 4)) as pool:
         replicates = tuple(pool.map(replicate, range(num_bootstrap)))
     return DoseResponse.of(experiment, dose, sample, model, replicates)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
-from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.forests import Grower, Resources
 from pygrf_targeting.crossfit.settings import derive_seed
 
 
@@ -43,14 +43,14 @@ class DoseModel:
 
     @classmethod
     def fit(
-        cls, sample: DoseSample, learner: Any, num_trees: int, seed: int, num_threads: int
+        cls, sample: DoseSample, learner: Any, num_trees: int, seed: int, resources: Resources
     ) -> "DoseModel":
         treated, outcome, weights = sample.dose > 0, sample.outcome, sample.weights
 
         def regression(matrix: Floats, rows: np.ndarray, purpose: str) -> Regression:
             if learner is None:
                 grower = Grower(
-                    matrix[rows], sample.units[rows], num_trees, derive_seed(seed, purpose), num_threads
+                    matrix[rows], sample.units[rows], num_trees, derive_seed(seed, purpose), resources
                 )
                 return grower.regression(outcome[rows], weights[rows])[0]
             from sklearn.base import clone

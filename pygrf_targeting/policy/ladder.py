@@ -73,6 +73,8 @@ class Ladder:
 
     def chances(self, bought: Floats, num_arms: int) -> Floats:
         """Each row's chance of each arm but the control, from each rung's chance of being bought."""
+        if bought.shape[1] == 1:  # the usual case, and several times as quick
+            return np.asarray(bought * (self.arm == np.arange(1, num_arms + 1)))
         stops_there = -np.diff(bought, axis=1, append=0)
         cells = self.arm + (num_arms + 1) * np.arange(len(bought))[:, None]
         totals = np.bincount(cells.ravel(), stops_there.ravel(), len(bought) * (num_arms + 1))

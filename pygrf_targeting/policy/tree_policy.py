@@ -12,6 +12,7 @@ from pygrf_targeting.core import checks
 from pygrf_targeting.core.arrays import Floats, Mask
 from pygrf_targeting.core.encoding import Encoding
 from pygrf_targeting.core.errors import InputError
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.data import Experiment, roles
 from pygrf_targeting.policy.deployed import Policy
 from pygrf_targeting.policy.ladder import Ladder
@@ -84,7 +85,7 @@ def fit_tree(
     table = value_table(
         [valued(trial, Ladder.of_choice(chosen), terms, cohort, TREE_RHO)], terms, cohort, arms
     )
-    agreement = trial.design.weights @ (chosen == arms_of(tree, design))
+    agreement = dot(trial.design.weights, chosen == arms_of(tree, design))
     note = (
         f"The value is that of trees grown without the rows that they assign. They agree with this tree on "
         f"{agreement:.0%} of the rows. A leaf has at least {min_leaf:,} rows."

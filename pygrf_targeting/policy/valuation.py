@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
+from pygrf_targeting.core.sums import dot, norm
 from pygrf_targeting.evaluation.design import Design
 from pygrf_targeting.evaluation.inference import Estimate
 from pygrf_targeting.evaluation.ranking import Ranking
-from pygrf_targeting.evaluation.sums import dot, norm
 from pygrf_targeting.policy.ladder import Ladder
 
 # A free rung takes a sliver of the budget, so that it can be ranked. Any budget has room for those.
@@ -52,18 +52,21 @@ class Spending:
     start: Floats
     end: Floats
     fold_total: Floats  # for each row, what buying every rung of its fold would take
+    order: Integers  # the rungs' flat positions, fold by fold in the order of buying
 
     @classmethod
     def of(cls, ladder: Ladder, loads: Floats, weights: Floats, folds: Integers) -> "Spending":
-        rows, rungs = np.nonzero(~np.isnan(ladder.priority) & (weights > 0)[:, None])
-        fold = folds[rows]
-        paid = np.maximum(weights[rows] * ladder.increments(loads)[rows, rungs], _SLIVER)
-        ranking = Ranking.of(ladder.priority[rows, rungs], paid, fold)
+        rungs = np.flatnonzero(~np.isnan(ladder.priority) & (weights > 0)[:, None])
+        fold = folds[rungs // ladder.arm.shape[1]]
+        paid = np.maximum((weights[:, None] * ladder.increments(loads)).take(rungs), _SLIVER)
+        ranking = Ranking.of(ladder.priority.take(rungs), paid, fold)
         fold_weights = np.bincount(folds, weights)
         totals = np.bincount(fold, paid, len(fold_weights)) / np.where(fold_weights > 0, fold_weights, 1)
         start, end = np.full((2, *ladder.arm.shape), np.inf)
-        start[rows, rungs], end[rows, rungs] = ranking.start * totals[fold], ranking.end * totals[fold]
-        return cls(ladder, loads, weights, start, end, totals[folds])
+        start.put(rungs, ranking.start * totals[fold])
+        end.put(rungs, ranking.end * totals[fold])
+        order = rungs[np.concatenate(ranking.orders)] if len(rungs) else rungs
+        return cls(ladder, loads, weights, start, end, totals[folds], order)
 
     @property
     def most(self) -> float:
@@ -72,17 +75,24 @@ class Spending:
 
     def chances(self, limit: Floats | float) -> Floats:
         """Each row's chance of each arm under a limit per person, which may differ by row."""
-        limit = np.reshape(limit, (-1, 1))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            part = np.where(self.start < limit, (limit - self.start) / (self.end - self.start), 0)
-        bought = np.where((self.end <= limit + _SLIVERS) & (self.end < np.inf), 1.0, part)
-        return self.ladder.chances(bought, self.loads.shape[1])
+        return self.ladder.chances(self._bought(limit), self.loads.shape[1])
+
+    def chances_added(self, low: Floats | float, high: Floats | float) -> Floats:
+        """How the chances change as the limit rises from `low` to `high`."""
+        return self.ladder.chances(self._bought(high) - self._bought(low), self.loads.shape[1])
+
+    def _bought(self, limit: Floats | float) -> Floats:
+        limit = np.reshape(np.minimum(limit, np.finfo(float).max), (-1, 1))  # absent rungs end at infinity
+        whole = self.end <= limit + _SLIVERS
+        bought, begun = whole.astype(np.float64), np.flatnonzero((self.start < limit) & ~whole)
+        start, reached = self.start.take(begun), np.broadcast_to(limit, whole.shape).flat[begun]
+        bought.put(begun, (reached - start) / (self.end.take(begun) - start))
+        return bought
 
     def path(self, scores: Floats, limits: Floats) -> Floats:
         """The mean score that each of the rising `limits` achieves."""
-        exists = self.end < np.inf
-        start, end = self.start[exists], self.end[exists]
-        gains = (self.ladder.increments(scores) * self.weights[:, None])[exists]
+        start, end = self.start.take(self.order), self.end.take(self.order)  # in order, for a quick search
+        gains = (self.ladder.increments(scores) * self.weights[:, None]).take(self.order)
         whole = np.searchsorted(limits + _SLIVERS, end)
         begun = np.minimum(np.searchsorted(limits, start, side="right"), whole)
 
@@ -118,9 +128,12 @@ class Valuation:
 
     def gain(self, scores: Floats) -> Estimate:
         """The gain per person, treated or not, over treating nobody."""
-        value, influence = self._with_influence(scores)
-        noise = self.over_random(scores).noise_variance if self.rho else 0.0
-        return Estimate(value, self.trial.design.totals(influence), noise)
+        return self.gain_and_over_random(scores)[0]
+
+    def gain_and_over_random(self, scores: Floats) -> tuple[Estimate, Estimate]:
+        """Both at once, since the first takes its training noise from the second."""
+        (value, influence), excess = self._with_influence(scores), self.over_random(scores)
+        return Estimate(value, self.trial.design.totals(influence), excess.noise_variance), excess
 
     def over_random(self, scores: Floats) -> Estimate:
         """The gain over a lottery that spends as much on each arm."""
@@ -156,7 +169,7 @@ class Valuation:
         reach = self.trial.design.cutoff_reach * spending.most
         if not binds.any():
             return np.zeros_like(self.chances), np.zeros(len(binds))
-        near = spending.chances(self.limit + reach) - spending.chances(np.maximum(self.limit - reach, 0))
+        near = spending.chances_added(np.maximum(self.limit - reach, 0), self.limit + reach)
         near *= (spending.weights * binds)[:, None]
         excess = np.where(binds, _row_products(self.chances, spending.loads) - self.limit, 0)
         return near / (dot(near, spending.loads) or 1), excess

@@ -9,6 +9,7 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Mask
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.data import views
 from pygrf_targeting.evaluation.covariates import balance
 from pygrf_targeting.evaluation.design import Design
@@ -86,7 +87,7 @@ def _three_ways(known: Study, estimated: Study, rows: Mask) -> pd.DataFrame:
     found = {"mean_difference": Estimate(difference, design.totals(influence))}
     for method, study in (("aipw_known", known), ("aipw_estimated", estimated)):
         design, score = _within(study.repeats[0].design, rows), study.repeats[0].score[rows]
-        mean = float(design.weights @ score)
+        mean = dot(design.weights, score)
         found[method] = Estimate(mean, design.totals(score - mean))
     table = pd.DataFrame([{"method": name, **effect.cells(pooled=False)} for name, effect in found.items()])
     return with_intervals(table, len(np.unique(known.repeats[0].design.units[rows])) - 1)

@@ -15,6 +15,7 @@ import numpy as np
 from pygrf_targeting.core.arrays import Arrays, Floats, Mask
 from pygrf_targeting.core.errors import InputError, TargetingWarning
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
@@ -115,8 +116,8 @@ class _WithinFoldTask:
     inside: Mask
     recipe: Recipe
 
-    def run(self, sample: Sample, num_threads: int) -> Arrays:
-        return self.recipe.grow(sample.take(self.inside), num_threads, out_of_bag=True)[1]
+    def run(self, sample: Sample, resources: Resources) -> Arrays:
+        return self.recipe.grow(sample.take(self.inside), resources, out_of_bag=True)[1]
 
 
 def _logit_propensity(sample: Sample) -> Floats:
@@ -128,7 +129,8 @@ def _logit_propensity(sample: Sample) -> Floats:
     varying = observed[:, (observed.max(axis=0) > observed.min(axis=0)).filled(False)]
     standardised = ((varying - varying.mean(axis=0)) / varying.std(axis=0)).filled(0)
     matrix = np.column_stack([np.ones(len(columns)), standardised])
-    fitted = fitting.expit(matrix @ fitting.logistic(matrix, sample.treatment, sample.weights))
+    coefficients = fitting.logistic(matrix, sample.treatment, sample.weights)
+    fitted = fitting.expit(fitting.combine(matrix, coefficients))
     clipped = np.clip(fitted, _PROPENSITY_LIMIT, 1 - _PROPENSITY_LIMIT)
     if np.mean(clipped != fitted) > 0.1:
         raise InputError(

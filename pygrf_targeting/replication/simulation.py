@@ -13,7 +13,9 @@ from pygrf_targeting.core import checks, plotting
 from pygrf_targeting.core.arrays import Arrays, Floats, Integers
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.result import Result
+from pygrf_targeting.core.sums import dot
 from pygrf_targeting.crossfit.first_stage import combine
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.crossfit.schemes import block_tasks
@@ -85,7 +87,7 @@ def lambda_simulation(
     sample = replace(study.second_stage.sample.take(rows), units=np.arange(size), strata=None)
     sample = replace(sample, controls=sample.controls[:, :0], weights=sample.weights / sample.weights.sum())
     untreated, shift = _log_odds(study, rows)
-    spread = shift - sample.weights @ shift
+    spread = shift - dot(sample.weights, shift)
     truths = {
         float(strength): fitting.expit(np.array([untreated, untreated + shift + (strength - 1) * spread]))
         for strength in strengths
@@ -108,7 +110,7 @@ def lambda_simulation(
 
 def _log_odds(study: Study, rows: Integers) -> tuple[Floats, Floats]:
     """The study's predictions as log-odds without treatment, and what treatment adds to them."""
-    rate, first = study.repeats[0].design.weights @ study.experiment.y, study.first_stage
+    rate, first = dot(study.repeats[0].design.weights, study.experiment.y), study.first_stage
     limits = CLIP_FACTOR * rate, 1 - CLIP_FACTOR * (1 - rate)
     untreated, treated = fitting.logit(np.clip([first.baseline, first.baseline + first.effect], *limits))
     return untreated[rows], (treated - untreated)[rows]
@@ -122,21 +124,20 @@ class _Draw:
     sign: int
     settings: Settings
 
-    def run(self, sample: Sample, num_threads: int) -> Arrays:
+    def run(self, sample: Sample, resources: Resources) -> Arrays:
         (untreated, treated), weights = self.chances, sample.weights
         effect = treated - untreated
-        priorities, folds = self.priorities(self.redrawn(sample), num_threads)
+        priorities, folds = self.priorities(self.redrawn(sample), resources)
         priorities["oracle"] = self.sign * effect
-        # Sums, not dot products, whose rounding depends on the threads that a worker gives BLAS.
         excess = np.array(
             [
-                np.sum(weights * (ranking.selected(share) - share) * effect)
+                dot(weights * (ranking.selected(share) - share), effect)
                 for ranking in (Ranking.of(priority, weights, folds) for priority in priorities.values())
                 for share in _SHARES
             ]
         )
         shares = np.tile(_SHARES, len(priorities))
-        random_value = np.sum(weights * untreated) + shares * np.sum(weights * effect)
+        random_value = dot(weights, untreated) + shares * dot(weights, effect)
         return {
             "rule": np.repeat(list(priorities), len(_SHARES)),
             "share": shares,
@@ -151,14 +152,14 @@ class _Draw:
         outcome = outcome_luck < np.where(is_treated, self.chances[1], self.chances[0])
         return replace(sample, treatment=is_treated * 1.0, outcome=outcome * 1.0)
 
-    def priorities(self, sample: Sample, num_threads: int) -> tuple[dict[str, Floats], Integers]:
+    def priorities(self, sample: Sample, resources: Resources) -> tuple[dict[str, Floats], Integers]:
         """What `analyze` would find, less the standard errors, and the folds."""
         settings = self.settings
         folds = sample.folds(settings, repeat=0)
         tasks = block_tasks(folds, settings, 0)
-        first = combine(sample, folds, tasks, (task.run(sample, num_threads) for task in tasks))
+        first = combine(sample, folds, tasks, (task.run(sample, resources) for task in tasks))
         covariates = pd.DataFrame(sample.covariates)
-        second = SecondStage(covariates, {}, {}, sample, self.sign > 0, settings, num_threads, None)
+        second = SecondStage(covariates, {}, {}, sample, self.sign > 0, settings, resources)
         return second.cross_fit({name: NAMED[name] for name in _RULES}, first, 0)[0], folds
 
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -99,7 +100,7 @@ def export_r(study: "Study", folder: PathLike) -> Path:
         )
     files = _input_files(study.experiment, study.settings, study.repeats[0].folds, rules)
     for name, table in _expected(study, rules).items():
-        files[f"expected/{name}.csv"] = table.to_csv(index=False)
+        files[f"expected/{name}.csv"] = partial(_write_csv, table)
     files["README.txt"] = _README.format(
         remarks="\n\n".join(textwrap.fill(remark, 100) for remark in [*remarks, _ERRORS])
     )
@@ -176,6 +177,12 @@ def _input_files(
         for path in (scripts / _SCRIPT, *scripts.glob("analysis/*.R"))
     }
     return files | {"data.rds": lambda path: main_worker().call(_SAVE, contents, column_names, str(path))}
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    import pyarrow.csv  # many times as quick as pandas' writer
+
+    pyarrow.csv.write_csv(pyarrow.Table.from_pandas(table, preserve_index=False), path)
 
 
 def _expected(study: "Study", rules: Sequence[str]) -> dict[str, pd.DataFrame]:

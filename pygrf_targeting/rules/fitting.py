@@ -6,6 +6,11 @@ A study fits about a hundred of them, so they are a few lines of NumPy; the test
 import numpy as np
 
 from pygrf_targeting.core.arrays import Floats, Integers
+from pygrf_targeting.core.sums import column_sums, dot
+
+# A Newton step that moves no log-odds further than this is sure to lower the loss: along it, the curvature
+# grows by at most the exponential of the move (Bach, "Self-concordant analysis for logistic regression").
+_SAFE_CHANGE = 1.5
 
 
 def logit(probability: Floats) -> Floats:
@@ -13,7 +18,8 @@ def logit(probability: Floats) -> Floats:
 
 
 def expit(log_odds: Floats) -> Floats:
-    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 def combine(matrix: Floats, coefficients: Floats) -> Floats:
@@ -26,8 +32,9 @@ def combine(matrix: Floats, coefficients: Floats) -> Floats:
 
 def least_squares(matrix: Floats, target: Floats, weights: Floats) -> Floats:
     """Of the solutions, the shortest, so that constant or repeated columns do no harm."""
-    weighted = matrix.T * weights
-    return np.asarray(np.linalg.lstsq(weighted @ matrix, weighted @ target, rcond=1e-12)[0], np.float64)
+    weighted = matrix * weights[:, None]
+    products, moments = np.einsum("ni,nj", weighted, matrix), column_sums(target, weighted)
+    return np.asarray(np.linalg.lstsq(products, moments, rcond=1e-12)[0], np.float64)
 
 
 def logistic(matrix: Floats, outcome: Floats, weights: Floats) -> Floats:
@@ -39,19 +46,18 @@ def logistic(matrix: Floats, outcome: Floats, weights: Floats) -> Floats:
     target = (outcome * len(outcome) + 0.5) / (len(outcome) + 1)
 
     def loss(index: Floats) -> float:
-        return float(weights @ (np.logaddexp(0, index) - target * index))
+        return dot(weights, np.maximum(index, 0) + np.log1p(np.exp(-np.abs(index))) - target * index)
 
     coefficients, index = np.zeros(matrix.shape[1]), np.zeros(len(outcome))
-    current = loss(index)
     for _ in range(100):
         fitted = expit(index)
         variance = np.maximum(fitted * (1 - fitted), 1e-12)
         step = least_squares(matrix, (target - fitted) / variance, weights * variance)
-        change = matrix @ step
-        while (improved := loss(index + change)) > current * (1 + 1e-12):
+        change = combine(matrix, step)
+        while (size := np.abs(change).max()) > _SAFE_CHANGE and loss(index + change) > loss(index):
             step, change = step / 2, change / 2
-        coefficients, index, current = coefficients + step, index + change, improved
-        if np.abs(change).max() < 1e-6:  # the next step would be its square
+        coefficients, index = coefficients + step, index + change
+        if size < 1e-6:  # the next step would be its square
             break
     return coefficients
 

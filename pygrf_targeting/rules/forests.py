@@ -19,7 +19,7 @@ ROWS_PER_NODE_SIZE = 50
 
 def _grower(matrix: Floats, training: Training, purpose: str) -> Grower:
     num_trees, seed = min(training.num_trees, MAX_TREES), derive_seed(training.seed, purpose)
-    return Grower(matrix, training.clusters, num_trees, seed, training.num_threads, cache=training.cache)
+    return Grower(matrix, training.clusters, num_trees, seed, training.resources)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.errors import InputError
-from pygrf_targeting.crossfit.cache import Cache
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.recipe import FIRST_STAGE
 
 # The other columns of `Study.predictions`, and words that stand for a rule elsewhere.
@@ -41,8 +41,7 @@ class Training(Rows):
     clusters: Integers
     seed: int
     num_trees: int
-    num_threads: int
-    cache: Cache | None = None
+    resources: Resources
 
     @property
     def balancing_weights(self) -> Floats:

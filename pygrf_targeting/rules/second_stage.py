@@ -9,8 +9,8 @@ import pandas as pd
 from pygrf_targeting.core.arrays import Floats, Integers, Mask
 from pygrf_targeting.core.errors import InputError
 from pygrf_targeting.core.frames import column_of, columns_of
-from pygrf_targeting.crossfit.cache import Cache
 from pygrf_targeting.crossfit.first_stage import FirstStage
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.runner import Runner
 from pygrf_targeting.crossfit.sample import Sample
@@ -31,8 +31,7 @@ class SecondStage:
     sample: Sample
     higher_is_better: bool
     settings: Settings
-    num_threads: int
-    cache: Cache | None
+    resources: Resources
 
     @classmethod
     def of(
@@ -60,8 +59,7 @@ class SecondStage:
             sample,
             experiment.higher_is_better,
             settings,
-            runner.cores,
-            runner.cache,
+            runner.resources,
         )
 
     def rows(self, which: Mask | Integers, baseline: Floats, effect: Floats) -> Rows:
@@ -87,14 +85,13 @@ class SecondStage:
             clusters=sample.units,
             seed=derive_seed(self.settings.seed, "rules", *purpose),
             num_trees=self.settings.num_trees,
-            num_threads=self.num_threads,
-            cache=self.cache,
+            resources=self.resources,
         )
 
     def grow_on_all_rows(self, name: str) -> tuple[CompiledForest, Floats]:
         """The forest `baseline` or `effect` that a policy uses, and its out-of-bag predictions."""
         recipe = Recipe.whole(self.settings, derive_seed(self.settings.seed, "all rows"))
-        forests, out_of_bag = recipe.grow(self.sample, self.num_threads, True, [name], self.cache)
+        forests, out_of_bag = recipe.grow(self.sample, self.resources, True, [name])
         return forests[name], out_of_bag[name]
 
     def split(self, first: FirstStage, fold: int, repeat: int = 0) -> tuple[Training, Rows]:

@@ -15,12 +15,14 @@ import pandas as pd
 import psutil
 import pytest
 import simulated
+from threadpoolctl import threadpool_limits
 
 import pygrf_targeting as pt
 from pygrf_targeting import replication
 from pygrf_targeting.crossfit import runner
 from pygrf_targeting.crossfit.block_task import BlockTask
 from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.sample import Sample
 
 EXPERIMENT = simulated.trial(simulated.trial_data(300), propensity=None)
 
@@ -61,19 +63,45 @@ def forests(monkeypatch):
     return kinds
 
 
+@pytest.fixture
+def sent(monkeypatch):
+    """The samples that this process pickles."""
+    samples = []
+    monkeypatch.setattr(Sample, "__getstate__", lambda sample: samples.append(sample) or vars(sample), False)
+    return samples
+
+
 def assert_same(found, expected):
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
-def test_any_number_of_threads_or_processes_gives_the_same_bits(expected):
+def test_any_number_of_threads_or_processes_gives_the_same_bits(expected, sent):
     assert_same(run(num_threads=2), expected)
     with ThreadPoolExecutor(2) as threads:
         assert_same(run(executor=threads, num_threads=3), expected)
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
         assert_same(run(executor=processes), expected)
+    assert len(sent) == 2  # for the propensities, and for all the blocks
 
 
-def test_a_dask_cluster_gives_the_same_bits_though_a_worker_is_killed(expected, tmp_path):
+def test_the_threads_of_numpys_linear_algebra_change_no_priority_or_mean(tmp_path):
+    experiment = simulated.trial(simulated.trial_data(30_000), covariates=["kind", "enrolled"])
+
+    def tables(threads):
+        with threadpool_limits(threads):
+            study = pt.analyze(experiment, "hybrid_logit", num_folds=4, num_trees=20, cache=tmp_path)
+            results = [
+                *(study.average_effect(), study.calibration(), study.verdict(), study.balance()),
+                study.moderator("enrolled", "hybrid_logit"),
+                study.net_value_curves(cost=0.1, shares=0.5).qini,
+            ]
+            return [study.predictions, *(result.table for result in results)]
+
+    for found, wanted in zip(tables(3), tables(1), strict=True):
+        assert_same(found, wanted)
+
+
+def test_a_dask_cluster_gives_the_same_bits_though_a_worker_is_killed(expected, sent, tmp_path):
     from distributed import Client, LocalCluster
 
     killed = []
@@ -97,6 +125,7 @@ def test_a_dask_cluster_gives_the_same_bits_though_a_worker_is_killed(expected, 
         found = run(executor=client, cache=tmp_path)
         killer.join()
     assert 3 <= killed[0] < 37
+    assert len(sent) == 2
     assert_same(found, expected)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pygrf_targeting.crossfit import forests
-from pygrf_targeting.crossfit.forests import Grower
+from pygrf_targeting.crossfit.forests import Grower, Resources
 from pygrf_targeting.crossfit.trees import first_order_change, predictions
 
 ROWS = 400
@@ -36,7 +36,9 @@ def test_compiled_trees_predict_as_grf_does_also_when_grown_in_pieces(
 ):
     monkeypatch.setattr(forests, "_PIECE_SIZE", piece_size)
     x, y, w, weights, clusters = data
-    grower = Grower(x, clusters, 60, 7, 1, {"honesty_prune_leaves": name != "unpruned"}, out_of_bag=True)
+    grower = Grower(
+        x, clusters, 60, 7, Resources(), {"honesty_prune_leaves": name != "unpruned"}, out_of_bag=True
+    )
     if name == "causal":
         forest, sums = grower.causal(y, w, np.full(ROWS, 0.1), np.full(ROWS, 0.4), weights)
     else:
@@ -50,7 +52,7 @@ def test_compiled_trees_predict_as_grf_does_also_when_grown_in_pieces(
 
 def test_rows_that_do_not_train_a_forest_are_predicted_without_their_own_cluster(data):
     x, y, w, weights, clusters = data
-    grower = Grower(x, clusters, 40, 7, 1, out_of_bag=True)
+    grower = Grower(x, clusters, 40, 7, Resources(), out_of_bag=True)
     mixed = next(c for c in clusters if len(set(w[clusters == c])) == 2)
     own = clusters == mixed
     (_, before), (_, after) = (

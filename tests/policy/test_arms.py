@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import pygrf_targeting as pt
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.crossfit.recipe import Recipe
 from pygrf_targeting.crossfit.sample import Sample
 from pygrf_targeting.policy.arm_forest import arm_effects, grow_arm_forest
@@ -60,9 +61,8 @@ def test_predictions_and_scores_are_grfs(rscript, tmp_path):
     predicted, out_of_bag, scores = np.fromfile(tmp_path / "out").reshape(3, 2, 400).transpose(0, 2, 1)
 
     chances = np.tile([0.5, 0.3, 0.2], (400, 1))
-    forest = grow_arm_forest(
-        Sample(x, x[:, :0], y, arm, chances, weights, units, None), mean, Recipe(60, {}, 0, {}, 7), 1
-    )
+    sample = Sample(x, x[:, :0], y, arm, chances, weights, units, None)
+    forest = grow_arm_forest(sample, mean, Recipe(60, {}, 0, {}, 7), Resources())
     assert arm_effects(forest.sums(x), forest.leaf_values, 2) == pytest.approx(predicted, abs=1e-12)
     baseline = mean - out_of_bag @ [0.3, 0.2]
     assert arm_scores(y, arm, chances, baseline, out_of_bag) == pytest.approx(scores, abs=1e-12)

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LinearRegression
 
 import pygrf_targeting as pt
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.rules import NAMED, Training, fitting
 
 
@@ -35,7 +36,7 @@ def make_training(num_rows=4000, binary=True, seed=0):
         clusters=np.arange(num_rows),
         seed=1,
         num_trees=50,
-        num_threads=1,
+        resources=Resources(),
     )
 
 

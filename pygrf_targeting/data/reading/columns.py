@@ -37,7 +37,7 @@ def typed_columns(
             done[at] = TextColumn.of(column, (), verbatim=True).as_text()
         elif (plain := plain_numbers(column)) is not None and (plain.dtype.kind == "i" or not _is_id(name)):
             done[at] = plain
-            if (np.floor(plain) < plain).any() or column.str.endswith(".0").any():
+            if "." not in proven and ((np.floor(plain) < plain).any() or column.str.endswith(".0").any()):
                 proven.add(".")
         else:
             text = TextColumn.of(column, missing_codes[name])
@@ -61,14 +61,10 @@ def typed_columns(
 def cleaned(column: pd.Series, verbatim: bool) -> pd.Series:
     """A column of a file that has types of its own."""
     if verbatim:
-        column = column.astype(object).map(_written, na_action="ignore")
+        column = column.astype(object).map(cells.verbatim, na_action="ignore")
     if pd.api.types.infer_dtype(column) == "string":
         return TextColumn.of(column, (), verbatim).as_text()
     return _natural_dtype(column)
-
-
-def _written(cell: object) -> str:
-    return cell if isinstance(cell, str) else cells.text(cell)
 
 
 @dataclass(frozen=True)

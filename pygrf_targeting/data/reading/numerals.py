@@ -33,7 +33,7 @@ def plain_numbers(column: pd.Series) -> pd.Series | None:
     from pyarrow import compute
 
     first = [cell for cell in column.iloc[:100].tolist() if cell not in _GAPS]
-    if not all(re.fullmatch(NUMBER, cell) for cell in first):  # a cast that fails is slow
+    if not all(map(re.compile(NUMBER).fullmatch, first)):  # a cast that fails is slow
         return None
     has_point = any("." in cell for cell in first)
     if has_point and not any(map(_proves_point, first)):

@@ -47,7 +47,7 @@ def _cell_text(cell: object) -> str:
         return f"{cell:.16E}"  # Excel keeps 15 digits, so this is no exact integer
     if isinstance(cell, datetime.timedelta):
         return str(cell / datetime.timedelta(days=1))
-    return cell if isinstance(cell, str) else cells.text(cell)
+    return cells.verbatim(cell)
 
 
 def _named(names: list[str], sheet: str | int) -> str:

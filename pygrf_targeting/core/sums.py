@@ -1,4 +1,4 @@
-"""Sums over rows, without BLAS: for so little work, its threads take several times the processor time."""
+"""Sums over rows, without BLAS: its rounding depends on its threads, which cost more than they save here."""
 
 import numpy as np
 
@@ -8,6 +8,11 @@ from pygrf_targeting.core.arrays import Floats, Mask
 def dot(one: Floats, other: Floats | Mask) -> float:
     """The sum of the products of two arrays of one shape."""
     return float(np.einsum("i,i", one.ravel(), other.ravel()))
+
+
+def column_sums(weights: Floats, matrix: Floats) -> Floats:
+    """`weights @ matrix`."""
+    return np.asarray(np.einsum("i,ij", weights, matrix))
 
 
 def norm(values: Floats) -> float:
