@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import fields
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,8 +25,9 @@ class Cache:
     """A folder with one file per piece of work. Files appear whole or not at all, so runs can share it."""
 
     def __init__(self, folder: PathLike) -> None:
+        if not isinstance(folder, str | os.PathLike) or folder == "":
+            raise InputError(f"`cache` must name a folder, such as 'forests', not {folder!r}.")
         self.folder = Path(folder).expanduser().absolute()
-        self._package = version("pygrf-targeting")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.folder).close()
@@ -35,7 +38,7 @@ class Cache:
 
     def key(self, *inputs: object) -> str:
         """A name for the work on these inputs, which also depends on the software that does it."""
-        return digest([_FORMAT, self._package, main_worker().versions, *inputs])
+        return digest([software(), *inputs])
 
     def has(self, key: str) -> bool:
         return self._file(key).exists()
@@ -53,13 +56,25 @@ class Cache:
         return self.folder / f"{key}.npz"
 
 
+def software() -> dict[str, str]:
+    """All that the bits of a forest depend on, besides its inputs. It starts R."""
+    return {"pygrf_targeting": _package_version(), **main_worker().versions}
+
+
+@cache
+def _package_version() -> str:
+    return f"{version('pygrf-targeting')} (format {_FORMAT})"
+
+
 def digest(value: object) -> str:
     """A hash of every number in a nest of lists, dictionaries, dataclasses and arrays."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=_as_json).encode()).hexdigest()
 
 
 def _as_json(value: Any) -> object:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
         return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
     return [type(value).__name__, {field.name: getattr(value, field.name) for field in fields(value)}]
 

@@ -239,8 +239,9 @@ class Worker:
         cause = " Lack of memory is the usual cause." if self._scratch.exists() else ""
         return WorkerDiedError(
             f"The process that ran R has ended (exit code {self._process.returncode}), and its forests are "
-            f"gone.{cause} The next call starts a new one: fit them again, or load them from files written "
-            f"by `forest.save`. {self._last_output()}".strip()
+            f"gone.{cause} The next call starts a new one. For an analysis, lower `num_threads`, and give "
+            "`cache` to keep finished work. For a single forest, fit it again, or load it from a file "
+            f"written by `forest.save`. {self._last_output()}".strip()
         )
 
     def _last_output(self) -> str:

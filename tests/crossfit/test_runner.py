@@ -1,5 +1,6 @@
 """Threads, caches and executors change how the work is done, and never a number."""
 
+import itertools
 import multiprocessing
 import os
 import shutil
@@ -7,19 +8,23 @@ import signal
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
+import dask
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import simulated
+from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
 import pygrf_targeting as pt
 from pygrf_targeting import replication
-from pygrf_targeting.crossfit import runner
+from pygrf_targeting.crossfit import cache, runner
 from pygrf_targeting.crossfit.block_task import BlockTask
 from pygrf_targeting.crossfit.forests import Grower
 from pygrf_targeting.crossfit.sample import Sample
@@ -101,32 +106,65 @@ def test_the_threads_of_numpys_linear_algebra_change_no_priority_or_mean(tmp_pat
         assert_same(found, wanted)
 
 
-def test_a_dask_cluster_gives_the_same_bits_though_a_worker_is_killed(expected, sent, tmp_path):
-    from distributed import Client, LocalCluster
+def dask_cluster(num_workers):
+    local = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
+    return LocalCluster(n_workers=num_workers, threads_per_worker=1, **local)
 
-    killed = []
 
-    def kill_one_midway(pid):
-        deadline = time.monotonic() + 120
-        while len(list(tmp_path.glob("[!.]*.npz"))) < 3 and time.monotonic() < deadline:
-            time.sleep(0.005)
-        psutil.Process(pid).kill()
-        killed.append(len(list(tmp_path.glob("[!.]*.npz"))))
+@pytest.fixture
+def mishaps(monkeypatch):
+    """By the number of results that a cache has taken: what then happens. Each is removed as it does."""
+    planned, taken, original = {}, itertools.count(), cache.Cache.fetch
 
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "dashboard_address": "127.0.0.1:0",
-        "host": "127.0.0.1",
-    }
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
-        killer = threading.Thread(target=kill_one_midway, args=[min(client.run(os.getpid).values())])
-        killer.start()
-        found = run(executor=client, cache=tmp_path)
-        killer.join()
-    assert 3 <= killed[0] < 37
+    def fetch(*arguments):
+        planned.pop(next(taken), lambda: None)()
+        return original(*arguments)
+
+    monkeypatch.setattr(cache.Cache, "fetch", fetch)
+    return planned
+
+
+def test_dask_gives_the_same_bits_though_r_and_then_every_worker_is_killed(expected, sent, mishaps, tmp_path):
+    with dask_cluster(2) as cluster, Client(cluster) as client:
+        workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
+        mishaps[3] = lambda: [r.kill() for worker in workers for r in worker.children()]
+        mishaps[12] = lambda: [worker.kill() for worker in workers]
+        assert_same(run(executor=client, cache=tmp_path), expected)
+    assert not mishaps
     assert len(sent) == 2
-    assert_same(found, expected)
+
+
+def test_a_dask_cluster_is_waited_for_and_its_loss_explained(mishaps, tmp_path, capsys):
+    def start_late():
+        while "no workers yet" not in capsys.readouterr().err:
+            time.sleep(0.01)
+        cluster.scale(1)
+
+    with ExitStack() as impatience, dask_cluster(0) as cluster, Client(cluster) as client:
+        threading.Thread(target=start_late, daemon=True).start()
+        mishaps[2] = lambda: cluster.sync(cluster.scheduler.close)
+        with pytest.raises(pt.WorkerDiedError, match="lost its workers or its scheduler"):
+            run(executor=client, cache=tmp_path)
+        impatience.enter_context(dask.config.set({"distributed.comm.timeouts.connect": 1}))  # for closing
+    assert len(list(tmp_path.iterdir())) >= 2
+    with pytest.raises(pt.InputError, match="Dask client that is closed"):
+        run(executor=client)
+
+
+def test_a_worker_with_other_software_is_refused_and_leaves_nothing_in_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "_package_version", lambda: "9.9")  # a spawned worker does not inherit this
+    with (
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes,
+        pytest.raises(pt.RuntimeUnavailableError, match=r"has pygrf_targeting .*this machine has 9\.9"),
+    ):
+        run(executor=processes, cache=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("bad", [{"cache": ""}, {"cache": True}, {"executor": ProcessPoolExecutor}])
+def test_a_cache_without_a_name_or_an_executors_class_is_refused(bad):
+    with pytest.raises(pt.InputError, match=f"`{next(iter(bad))}` must"):
+        run(**bad)
 
 
 def test_a_cache_resumes_repairs_itself_and_serves_new_rules(expected, grown, tmp_path):
@@ -251,6 +289,8 @@ def test_changed_data_or_options_never_hit_an_old_entry(grown, tmp_path):
     for count, (experiment, change) in enumerate(changes, start=2):
         run(experiment, **options, **change)
         assert len(grown) == 2 * count
+    run(simulated.trial(data), **options, forest_options={"min_node_size": np.int64(6)})
+    assert len(grown) == 2 * count
 
 
 def test_two_runs_can_share_a_cache(expected, tmp_path):
