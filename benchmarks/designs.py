@@ -1,5 +1,7 @@
 """Simulated experiments whose true effects are known, for the benchmarks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -73,6 +75,14 @@ def stratified(heterogeneity, seed, num_strata=48):
     data = data.assign(w=arm[cluster].astype(int), cluster=cluster, stratum=stratum)
     data["y"] = data.x1 + level[stratum] + data.w * data.true_effect + noise
     return pt.Experiment(data, "y", "w", covariates, cluster="cluster", strata="stratum")
+
+
+def without_noise(study):
+    """The same rankings and choices, judged on outcomes whose scores are the true effects."""
+    effect, design = study.experiment.numbers("true_effect"), study.repeats[0].design
+    outcome = effect * (design.treatment - design.propensity)
+    repeats = (replace(one, outcome=outcome, outcome_mean=0 * effect, effect=effect) for one in study.repeats)
+    return replace(study, repeats=tuple(repeats))
 
 
 def true_share_of_gain(experiment, priority, folds, share=0.5):

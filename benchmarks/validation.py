@@ -8,7 +8,6 @@ A draw takes about a second on one core. Finished designs are kept in the folder
 import argparse
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -67,10 +66,7 @@ def statistics(study):
 
 
 def truths(study):
-    """What the same rankings achieve on noise-free outcomes, whose scores are the true effects."""
-    (evidence,), effect = study.repeats, study.experiment.numbers("true_effect")
-    outcome = effect * (evidence.design.treatment - evidence.design.propensity)
-    noise_free = replace(evidence, outcome=outcome, outcome_mean=np.zeros(len(effect)), effect=effect)
+    (noise_free,), effect = designs.without_noise(study).repeats, study.experiment.numbers("true_effect")
     slopes = calibration([noise_free], list(study.rules)).table
     truth = {(row.rule, "calibration"): row.estimate for row in slopes.itertuples()}
     for rule in study.rules:
