@@ -93,6 +93,12 @@ def scaling(options):
         _, cost = analyse(experiment, num_trees=FEW_TREES, num_repeats=num_repeats)
         task = f"{len(experiment):,} rows, {FEW_TREES} trees" + ", three repeats" * (num_repeats > 1)
         yield row(task, cost.seconds) | memory(cost)
+    for experiment in (small, large):
+        x, y, w = experiment.design_matrix, experiment.y, experiment.w
+        alone = {"Y_hat": 0.5, "W_hat": 0.5, "ci_group_size": 1, "compute_oob_predictions": False}
+        with measured() as cost:
+            pt.grf.causal_forest(x, y, w, num_trees=FEW_TREES, **alone)
+        yield row(f"grf alone: one causal forest, {len(y):,} rows, {FEW_TREES} trees", cost.seconds)
 
 
 def full_size(options):

@@ -9,7 +9,7 @@ from pygrf_targeting.core.arrays import Floats, Integers
 from pygrf_targeting.core.sums import column_sums, dot
 
 # A Newton step that moves no log-odds further than this is sure to lower the loss: along it, the curvature
-# grows by at most the exponential of the move (Bach, "Self-concordant analysis for logistic regression").
+# grows by at most the exponential of the move.
 _SAFE_CHANGE = 1.5
 
 
