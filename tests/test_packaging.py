@@ -26,7 +26,7 @@ def imported_modules():
 
 def test_the_dependencies_are_what_the_source_imports_and_each_has_a_lower_bound():
     modules = {name.partition(".")[0] for name in imported_modules()} - sys.stdlib_module_names
-    required = modules - {"pygrf_targeting", "distributed", "rpy2", "sklearn"}  # the last three are extras
+    required = modules - {"pygrf_targeting", "dask", "distributed", "rpy2", "sklearn"}  # extras
     providers = packages_distributions()
     found = {providers[module][0].lower().replace("_", "-") for module in required}
     assert found == {re.fullmatch(r"([\w-]+)>=[\d.]+", line)[1] for line in PROJECT["dependencies"]}

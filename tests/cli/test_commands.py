@@ -167,7 +167,7 @@ def test_a_dask_cluster_changes_no_number(run, studies):
         dashboard_address=None,
     ) as cluster:
         assert run(f"{line} --scheduler {cluster.scheduler_address} --cache kept").status == 0
-        assert cluster.workers[0].state.executed_count == 2
+        assert cluster.workers[0].state.executed_count == 3  # the data, and two folds
     pd.testing.assert_frame_equal(studies[0].predictions, studies[1].predictions, check_exact=True)
     assert len(list(Path("kept").iterdir())) == 2
 

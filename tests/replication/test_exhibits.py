@@ -10,6 +10,7 @@ from scipy import special
 
 import pygrf_targeting as pt
 from pygrf_targeting import replication
+from pygrf_targeting.crossfit.forests import Resources
 from pygrf_targeting.replication.simulation import _Draw
 
 SMALL = {"num_folds": 4, "num_trees": 36, "num_threads": 1}
@@ -158,7 +159,8 @@ def test_a_draw_of_the_simulation_is_an_ordinary_analysis(known):
     data = known.experiment.data.assign(y=sample.outcome, w=sample.treatment)
     assert data.groupby("w").y.mean().tolist() == pytest.approx([0.3, 0.6], abs=0.04)
     study = pt.analyze(known.experiment.replace(data=data, higher_is_better=False), rules, seed=5, **SMALL)
-    np.testing.assert_array_equal(pd.DataFrame(draw.priorities(sample, 1)[0]), study.predictions[rules])
+    priorities, _ = draw.priorities(sample, Resources())
+    np.testing.assert_array_equal(pd.DataFrame(priorities), study.predictions[rules])
 
 
 @pytest.mark.parametrize("arguments", [{"lambdas": [-1]}, {"num_draws": 1}, {"share_of_rows": 2}])
