@@ -102,7 +102,7 @@ def scaling(options):
 
 
 def full_size(options):
-    """The default number of trees. Processor time hardly changes with what else the machine does."""
+    """The default number of trees. Other work on the machine distorts processor time less than the clock."""
     for experiment in small_and_large(options):
         runtime.shutdown()
         before = processor_seconds()
